@@ -51,16 +51,19 @@ app = typer.Typer(
 )
 
 
-def launch() -> None:
+def launch() -> int:
+    """Run the command line, and give its exit code."""
     quieten_libraries()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # GBK lacks some characters of names.
     try:
         app(prog_name="fcd")
+    except SystemExit as ending:
+        return int(ending.code or 0)
     except Exception:
         # A fault of our own. Python's exit code for it would say that only some rows failed.
         sys.stderr.write(printable(traceback.format_exc()))
-        sys.exit(COULD_NOT_RUN)
+    return COULD_NOT_RUN
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """The slow steps before the first answer. Each says that it is happening, and nothing else does."""
 
+import atexit
 import gc
 import logging
 import os
@@ -37,6 +38,7 @@ def kept_for_good() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # Triton reports objects that stay frozen as leaks.
 
 
 def load(settings: Settings) -> "Decoder | None":
@@ -66,12 +68,14 @@ def load(settings: Settings) -> "Decoder | None":
 
 def warm_up(task: "Task") -> None:
     """Do now what the task would otherwise do in silence on its first case."""
-    from ..chinese.pipeline import pipeline_folder
+    from ..chinese.pipeline import pipeline, pipeline_folder
     from ..tasks.composed import ComposedTask
 
     if task.name in ("proofread", "triggers", "entities"):
         with if_slow("Downloading spaCy's Chinese pipeline. This is done once."):
             pipeline_folder()
+        with kept_for_good():
+            pipeline()
     if not task.bank:
         return
     if task.method == "paper" and task.examples == "sbert":

@@ -287,3 +287,14 @@ def test_recorded_answers_are_scored_and_written_with_their_reading(suffix, tmp_
     }
     assert (table["accuracy"], table["invalid_share"]) == ("66.7", "33.3")
     assert "打人罪" in output.read_text(encoding="utf-8")
+
+
+def test_a_command_runs_exit_handlers_and_flushes_before_it_leaves():
+    script = """
+import atexit
+from fcd_outlines.cli import app, main
+app.launch = lambda: atexit.register(print, "last words", end="") and 3
+main()
+"""
+    done = subprocess.run([sys.executable, "-Ic", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (3, "last words", "")
