@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from .paths import Step
+from .paths import Step, closure, read
 from .protocol import Arc, State, is_spelling, only, spell
 
 
@@ -86,6 +86,21 @@ class Copy:
     def unchanged(self) -> list[Step]:
         """The cheapest path, without the work of listing every edit beside it."""
         return [Step(char, offset, 0.0, None) for offset, char in enumerate(self.text, 1)]
+
+    def allows(self, edits: Iterable[tuple[int, int, str]]) -> bool:
+        """Whether a path makes these edits, each `(start, end, after)`, and copies the rest.
+
+        Unlike `accepts`, it lists arcs only where the edits are.
+        """
+        reached = 0
+        for start, end, after in edits:
+            if start < reached:
+                return False
+            copied = self.text[end : end + self.rules.gap]
+            reached = end + len(copied)
+            if reached not in closure(self, read(self, {start: 0.0}, after + copied)):
+                return False
+        return True
 
     def _from(self, at: int) -> list[Arc]:
         text, (edits, gap) = self.text, self.rules

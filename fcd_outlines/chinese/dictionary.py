@@ -31,9 +31,11 @@ class Dictionary:
 
     def tier(self, text: str) -> int:
         """That of the commonest pair in the text."""
-        pairs = list(pairwise(text))
-        tiers = (t for t in (COMMON, RARE) if any(b in self.after(a, t) for a, b in pairs))
-        return next(tiers, NO_WORD)
+        for tier, after in enumerate(self._after):
+            for first, second in pairwise(text):
+                if second in after.get(first, ""):
+                    return tier
+        return NO_WORD
 
 
 @cache

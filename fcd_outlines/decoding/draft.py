@@ -47,13 +47,23 @@ class Draft:
     def way_back(self, state: State, left_at: int) -> tuple[list[Step], int]:
         """The cheapest steps from `state` to the draft, and the station at which they arrive."""
         if (state, left_at) not in self._ways_back:
-            steps = cheapest_from(
-                self.automaton, state, lambda reached: self.rejoins(reached, left_at) is not None
-            )
-            assert steps is not None, "every state reaches a final one"
-            station = self.rejoins(steps[-1].target if steps else state, left_at)
-            self._ways_back[state, left_at] = steps, station or 0
+            self._ways_back[state, left_at] = self._find_way_back(state, left_at)
         return self._ways_back[state, left_at]
+
+    def _find_way_back(self, state: State, left_at: int) -> tuple[list[Step], int]:
+        steps = []
+        # Most detours end in text that is forced, which needs no search.
+        while (station := self.rejoins(state, left_at)) is None:
+            if len(arcs := self.automaton.arcs(state)) == 1:
+                steps.append(Step(any_of(arcs[0][0]), *arcs[0][1:]))
+            else:
+                rest = cheapest_from(
+                    self.automaton, state, lambda end: self.rejoins(end, left_at) is not None
+                )
+                assert rest, "every state reaches a final one"
+                steps += rest
+            state = steps[-1].target
+        return steps, station
 
     def detour(self, steps: range, text: str, marks: tuple[Mark, ...], cost: float) -> Detour:
         """What writes `text` at `cost` in place of `steps`, cut down to the text that differs."""

@@ -43,6 +43,11 @@ class Reading:
         #: `nodes[n]` predicts token `n`.
         self.nodes = tree.add(tree.stem, self.tokens[:-1])
 
+    def release(self) -> None:
+        """Trials point back here, so the tree's tensors would otherwise wait for the collector."""
+        self.trials.clear()
+        del self.tree
+
     def token_from(self, offset: int) -> int:
         """The first token that starts at or after a character offset."""
         return self.cuts[bisect_left(self.cut_offsets, offset)]

@@ -54,7 +54,10 @@ def search(forest: Forest, readings: Sequence[Reading]) -> list[Outcome | CaseEr
     for depth, trials_per_token in _ROUNDS:
         running = [_survivors(trials, trials_per_token) for trials in running]
         _score(forest, [trial for trials in running for trial in trials], depth)
-    return [_decide(reading) for reading in readings]
+    outcomes = [_decide(reading) for reading in readings]
+    for reading in readings:
+        reading.release()
+    return outcomes
 
 
 def _survivors(trials: list[Trial], trials_per_token: float) -> list[Trial]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from rapidfuzz.distance import Levenshtein
@@ -53,6 +53,10 @@ def weighted_rules(
     return EditRules(_Slips(grammar, traditional, caution, remembered).edits, grammar.search.gap)
 
 
+def _remembering(find: Callable[..., Iterable[Writing]]) -> Callable[..., list[Writing]]:
+    return lru_cache(maxsize=8192)(lambda *context: list(find(*context)))
+
+
 class _Slips:
     """An edit costs less the likelier the slip that it undoes, and if it completes a word."""
 
@@ -67,21 +71,26 @@ class _Slips:
         self._partners = lru_cache(maxsize=4096)(self._find_partners)
         self._lookalikes = lru_cache(maxsize=4096)(self._find_lookalikes)
         self._completions = lru_cache(maxsize=1024)(self._find_completions)
+        self._insertions = _remembering(self._find_insertions)
+        self._homophones = _remembering(self._find_homophones)
         self._split = lru_cache(maxsize=8192)(self._split_off_unwritten)
 
-    def edits(self, text: str, at: int) -> Iterator[Writing]:
+    def edits(self, text: str, at: int) -> list[Writing]:
         left, char, right = text[max(at - 1, 0) : at], text[at], text[at + 1 : at + 2]
-        if is_han(left) or is_han(char):
-            extra = self._surcharge(text, at, at)
-            for chars, tier in [*self._partners_between(left, char), (self._alphabet, NO_WORD)]:
-                yield from self._writings(
-                    chars, self._costs.insertion + extra, tier, "insertion", 0
-                )
+        if not (is_han(left) or is_han(char)):
+            return []
+        extras = self._surcharges(text, at)
+        edits = [*self._insertions(left, char, extras[0])]
         if is_han(char):
-            yield from self._substitutions(left, char, right, self._surcharge(text, at, at + 1))
-            yield from self._rearrangements(text, at)
+            edits += self._substitutions(left, char, right, extras[1])
+            edits += self._rearrangements(text, at, extras)
             if is_han(right):
-                yield from self._homophones(char, right, self._surcharge(text, at, at + 2))
+                edits += self._homophones(char, right, extras[2])
+        return edits
+
+    def _find_insertions(self, left: str, right: str, extra: float) -> Iterator[Writing]:
+        for chars, tier in [*self._partners_between(left, right), (self._alphabet, NO_WORD)]:
+            yield from self._writings(chars, self._costs.insertion + extra, tier, "insertion", 0)
 
     def _substitutions(self, left: str, char: str, right: str, extra: float) -> Iterator[Writing]:
         costs, partners = self._costs, self._partners_between(left, right)
@@ -101,7 +110,7 @@ class _Slips:
             cost += costs.remembered
             yield from self._writings(chars, cost, min(tier, RARE), "remembered")
 
-    def _homophones(self, first: str, second: str, extra: float) -> Iterator[Writing]:
+    def _find_homophones(self, first: str, second: str, extra: float) -> Iterator[Writing]:
         """Words that sound like both characters: one slip of a pinyin keyboard, not two."""
         costs = self._costs
         for starts, start_cost, _ in self._lookalikes(first)[:2]:
@@ -113,15 +122,14 @@ class _Slips:
                         chars = frozenset(starts_by_ending[ending]) - {first}
                         yield from self._writings(chars, cost, tier, "sound", 2, ending)
 
-    def _rearrangements(self, text: str, at: int) -> Iterator[Writing]:
+    def _rearrangements(self, text: str, at: int, extras: list[float]) -> Iterator[Writing]:
         costs, edits = self._costs, []
         for length in range(1, len(costs.repetition) + 1):
             end = at + length
             if text[at:end] == text[end : end + length]:
                 edits.append((end, "", costs.repetition[length - 1], "deletion"))
             elif length <= len(costs.deletion):
-                cost = costs.deletion[length - 1] + self._surcharge(text, at, end)
-                edits.append((end, "", cost, "deletion"))
+                edits.append((end, "", costs.deletion[length - 1] + extras[length], "deletion"))
         for first, second in _SWAPS:
             middle, end = at + first, at + first + second
             cost = costs.reordering[first + second - 2]
@@ -132,12 +140,15 @@ class _Slips:
                 chars = only(after[0]) if after else NOTHING
                 yield Writing(chars, self._price(cost, tier), kind, "", end - at, after[1:])
 
-    def _surcharge(self, text: str, start: int, end: int) -> float:
-        """Wording that the writer uses again is meant."""
-        nearby = text[max(start - _NEARBY, 0) : end + _NEARBY]
-        pairs = [text[at - 1 : at + 1] for at in range(max(start, 1), min(end + 1, len(text)))]
-        again = any(nearby.count(pair) > 1 and all(map(is_han, pair)) for pair in pairs)
-        return self._costs.used_again * again
+    def _surcharges(self, text: str, at: int) -> list[float]:
+        """By the number of characters replaced. Wording that the writer uses again is meant."""
+        nearby, extras, extra = text[max(at - _NEARBY, 0) : at + _NEARBY], [], 0.0
+        for end in range(at, at + max(len(self._costs.deletion), 2) + 1):
+            pair = text[max(end - 1, 0) : end + 1]
+            if len(pair) == 2 and nearby.count(pair) > 1 and all(map(is_han, pair)):
+                extra = self._costs.used_again
+            extras.append(extra)
+        return extras
 
     def _price(self, cost: float, tier: int) -> float:
         return max(cost + self._costs.word[tier] + self._caution, _CHEAPEST)

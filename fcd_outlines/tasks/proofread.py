@@ -8,7 +8,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..automata.edits import Change, Copy, EditRules, Lock
-from ..automata.paths import accepts
 from ..cases import Case, LabelledCase
 from ..chinese.locks import Glossary, name_locks, pattern_locks, script_locks
 from ..chinese.script import is_han, is_traditional
@@ -110,8 +109,7 @@ class Proofreader(Task[ProofreadResult]):
                 if isinstance(edits, CaseError):
                     errors[case] = edits
                     continue
-                applied = [edit for edit in edits if not edit.reason]
-                if applied and not accepts(copy, apply_edits(copy.text, applied)):
+                if not copy.allows((e.start, e.end, e.after) for e in edits if not e.reason):
                     errors[case] = CaseError("the corrected text is outside the case's language")
                 found[case] += [
                     replace(edit, start=edit.start + offset, end=edit.end + offset)

@@ -1,5 +1,6 @@
 from automata.languages import RULES, assert_language, copies, least_costs
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from fcd_outlines.automata.edits import Change, Copy, EditRules, Lock
 from fcd_outlines.automata.graph import explore
@@ -47,6 +48,21 @@ def test_a_copy_is_its_text_with_any_edits_that_rules_and_locks_allow(copy):
     assert copy.unchanged() == parse(Copy(copy.text, EditRules(lambda *_: ())), copy.text)
 
 
+@given(copies("ab"), st.data())
+def test_edits_are_allowed_if_the_rules_make_them_and_only_if_the_result_is_accepted(copy, data):
+    text = copy.text
+    listed = [(at, end, new) for at in range(len(text)) for end, new, _ in edits_at(copy, at)]
+    assert all(copy.allows([edit]) for edit in listed)
+    extents = [(start, end) for end in range(len(text) + 1) for start in range(end + 1)]
+    others = [(*extent, new) for extent in extents for new in ("", "a", "ba")]
+    for edits in data.draw(st.lists(st.lists(st.sampled_from(listed + others), max_size=3))):
+        if copy.allows(edits):
+            edited = text
+            for start, end, new in reversed(edits):
+                edited = edited[:start] + new + edited[end:]
+            assert accepts(copy, edited)
+
+
 def test_an_edit_to_locked_text_exists_only_as_a_query():
     locks = [Lock(2, 4, "a name")]
     assert not accepts(Copy("证人张某", RULES, locks), "证人章某")
@@ -61,6 +77,7 @@ def test_only_a_sealed_lock_forbids_insertion_beside_it():
 
 def test_edits_keep_their_distance():
     assert not accepts(Copy("甲乙丙", RULES), "章章丙")
+    assert not Copy("甲乙丙", RULES).allows([(0, 1, "章"), (1, 2, "章")])
     assert accepts(Copy("甲乙丙", RULES), "章乙章")
     assert accepts(Copy("甲乙丙", RULES._replace(gap=0)), "章章丙")
 

@@ -1,5 +1,6 @@
 """The search and the greedy walk, against their definitions."""
 
+import gc
 import math
 import random
 from itertools import product
@@ -10,6 +11,7 @@ from tiny_models import preferring_model, random_model, record_passes
 
 from fcd_outlines import CaseError, Concatenation, Option, OrderedSpans, Pattern, Selection, choice
 from fcd_outlines.decoding.problem import Effort, Problem, Prompt, Walk
+from fcd_outlines.decoding.tree import Tree
 
 PROMPT = Prompt("Q:", "case", "A:")
 UNLIMITED = Effort(cheap=10_000, lookahead=10_000)
@@ -182,3 +184,16 @@ def test_a_base_models_free_answer_is_its_first_line():
     model = preferring_model([":盗窃罪\n事实", "=无\n"])
     prompts = [PROMPT, Prompt("a longer question", lead="=")]
     assert model.write_freely(prompts, 20) == ["盗窃罪", "无"]
+
+
+def test_a_search_leaves_no_tensors_to_the_garbage_collector(model):
+    def trees():
+        return sum(type(each) is Tree for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = trees()
+        assert solve(model, Selection(priced(["a", "b", "c"], random.Random(0))), 1.0).scored
+        assert trees() == before
+    finally:
+        gc.enable()
