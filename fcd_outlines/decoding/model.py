@@ -43,13 +43,9 @@ class LanguageModel:
 
     @cached_property
     def signature(self) -> str:
-        """Tells models apart by a sample of every weight, wherever they are stored."""
-        samples = [
-            weight.detach().flatten()[:: max(weight.numel() // 16, 1)].float().tolist()
-            for weight in self.network.parameters()
-            if not weight.is_meta
-        ]
-        return digest(samples, str(self.network.dtype), self.vocabulary.signature, self._chat_frame)
+        """Tells models apart by their weights, wherever they are stored."""
+        sums = [_checksum(weight) for weight in self.network.parameters() if not weight.is_meta]
+        return digest(sums, str(self.network.dtype), self.vocabulary.signature, self._chat_frame)
 
     def prompt_tokens(self, prompt: Prompt) -> tuple[list[int], list[int]]:
         """The tokens that cases share, and the rest. Only the frame holds control tokens."""
@@ -101,6 +97,13 @@ class LanguageModel:
             self.tokenizer.encode(s, add_special_tokens=False) for s in (before, after)
         )
         return before, after
+
+
+def _checksum(weight: torch.Tensor) -> list[int]:
+    """A sum and a sample of the bits. Unlike floats, integers add up alike on any device."""
+    kind = getattr(torch, f"int{8 * weight.element_size()}")
+    bits = weight.detach().flatten().view(kind)
+    return [int(bits.sum(dtype=kind)), *bits[:: max(len(bits) // 16, 1)].tolist()]
 
 
 def _as_list(settings: object, name: str) -> list[int]:

@@ -195,3 +195,13 @@ def test_the_users_own_network_is_left_as_it_was():
     model.write_freely([Prompt("问", "甲")], 3)
     assert state() == before
     assert model.scorer.reader.embed_tokens.weight is network.model.embed_tokens.weight
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_models_that_differ_in_one_number_have_different_signatures(dtype):
+    tokenizer = character_tokenizer()
+    same, twin, other = (random_network(tokenizer).to(dtype) for _ in range(3))
+    with torch.no_grad():
+        other.get_input_embeddings().weight[7, 3] += 1
+    first, second, third = (wrap(each, tokenizer).model.signature for each in (same, twin, other))
+    assert first == second != third

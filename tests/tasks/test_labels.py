@@ -50,8 +50,9 @@ def test_a_label_and_its_extension_are_both_reachable(wanted, order, method):
     if method == "paper":
         assert names(predictor(THEFT).charges) == [wanted]
     else:
-        bank = [labelled(THEFT, wanted)]
-        assert names(ChargePredictor(model, labels=labels, bank=bank)(THEFT).charges) == [wanted]
+        text = "何某夜间进入墓园。"
+        bank = [labelled(text, wanted)]
+        assert names(ChargePredictor(model, labels=labels, bank=bank)(text).charges) == [wanted]
 
 
 @both_methods
