@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate
 from math import fsum
 from typing import NamedTuple
@@ -19,6 +20,8 @@ class Option(NamedTuple):
 
 
 _END = -1
+# All orders of the best options tie. Owing this much more of each skip puts the likeliest first.
+_URGENCY = 1e-6
 
 
 class Selection:
@@ -68,6 +71,27 @@ class Selection:
         if count and not owes_item:
             return [*arcs, spell(self.separator, (count, used, True))]
         return [*self._items(count, used), *arcs]
+
+    def cost_ahead(self, state: State) -> float:
+        """Skips are paid at the end, so a blind search would try nearly every subset."""
+        while is_spelling(state):
+            state = state[1]
+        if state == _END or self.reuse:
+            return 0.0
+        _, used, owes_item = state
+        least = max(self.least - len(used), owes_item)
+        most = len(self.options) if self.most is None else self.most - len(used)
+        costs = [self._cost_of_stopping(used)]
+        for extra, number in self._by_extra_cost:
+            if len(costs) > most or (len(costs) > least and extra >= 0):
+                break
+            if number not in used:
+                costs.append(extra)
+        return max(fsum(costs), 0.0) + _URGENCY * costs[0]
+
+    @cached_property
+    def _by_extra_cost(self) -> list[tuple[float, int]]:
+        return sorted((option.take - option.skip, n) for n, option in enumerate(self.options))
 
     def _cost_of_stopping(self, used: frozenset[int]) -> float:
         if self.reuse:

@@ -1,9 +1,10 @@
 """Automata made of automata, and the pieces of a text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from .paths import accepts
-from .protocol import NOTHING, Arc, Automaton, State, only
+from .protocol import NOTHING, Arc, Automaton, State, cost_ahead, only
 
 
 class Concatenation:
@@ -26,6 +27,17 @@ class Concatenation:
         if number + 1 < len(self.parts) and part.is_final(inner):
             arcs.append((NOTHING, (number + 1, self.parts[number + 1].start), 0.0, None))
         return arcs
+
+    def cost_ahead(self, state: State) -> float:
+        own, later = self._ahead[state[0]]
+        return own(state[1]) + later
+
+    @cached_property
+    def _ahead(self) -> list[tuple[Callable[[State], float], float]]:
+        """Each part's own bound, and that of all the parts after it."""
+        bounds = [cost_ahead(part) for part in self.parts]
+        wholes = [bound(part.start) for bound, part in zip(bounds, self.parts, strict=True)]
+        return [(bound, sum(wholes[number + 1 :])) for number, bound in enumerate(bounds)]
 
 
 class Repetition:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from itertools import count
 from typing import NamedTuple, TypeVar
 
-from .protocol import Automaton, Mark, State, any_of
+from .protocol import Automaton, Mark, State, any_of, cost_ahead, nothing_ahead
 
 Node = TypeVar("Node", bound=Hashable)
 Move = TypeVar("Move")
@@ -40,20 +40,24 @@ def shortest(
     start: Node,
     moves: Callable[[Node], Iterable[tuple[Node, float, Move]]],
     is_goal: Callable[[Node], bool],
+    ahead: Callable[[Node], float] = nothing_ahead,
 ) -> list[Move] | None:
-    """Dijkstra's algorithm on a graph that is expanded on demand. Earlier moves win ties."""
+    """A* on a graph that is expanded on demand. Ties go to less `ahead`, then to earlier moves."""
     order = count()
-    queue: list[tuple[float, int, Node, tuple | None]] = [(0.0, 0, start, None)]
+    queue: list[tuple[float, float, int, float, Node, tuple | None]] = [(0, 0, 0, 0, start, None)]
     settled = set()
     while queue:
-        cost, _, node, trail = heapq.heappop(queue)
+        _, _, _, cost, node, trail = heapq.heappop(queue)
         if node in settled:
             continue
         if is_goal(node):
             return unwind(trail)
         settled.add(node)
         for target, price, move in moves(node):
-            heapq.heappush(queue, (cost + price, next(order), target, (move, trail)))
+            spent, rest = cost + price, ahead(target)
+            # Rounded, so that the same items in another order tie.
+            bound = round(spent + rest, 9)
+            heapq.heappush(queue, (bound, rest, next(order), spent, target, (move, trail)))
     return None
 
 
@@ -72,7 +76,7 @@ def cheapest_from(
     def moves(state: State) -> list[tuple[State, float, tuple]]:
         return [(arc[1], arc[2], arc) for arc in automaton.arcs(state)]
 
-    arcs = shortest(state, moves, is_goal)
+    arcs = shortest(state, moves, is_goal, cost_ahead(automaton))
     return None if arcs is None else [Step(any_of(chars), *rest) for chars, *rest in arcs]
 
 

@@ -1,6 +1,6 @@
 """What an automaton is. Everything else in the library is written against these three members."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
@@ -49,6 +49,19 @@ class Automaton(Hashable, Protocol):
     def arcs(self, state: State) -> Sequence[Arc]: ...
 
     def is_final(self, state: State) -> bool: ...
+
+
+def cost_ahead(automaton: Automaton) -> Callable[[State], float]:
+    """A lower bound on what finishing costs from a state. No arc lowers it by more than it costs.
+
+    An automaton with too many states to search blindly gives one, as its method `cost_ahead`.
+    To break ties, it may be too high by a negligible part.
+    """
+    return getattr(automaton, "cost_ahead", nothing_ahead)
+
+
+def nothing_ahead(state: State) -> float:
+    return 0.0
 
 
 @lru_cache(maxsize=1 << 15)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Postfix, Prefix
 
 from ..automata.paths import Step, cheapest_from, cost_of, marks_of, text_of
-from ..automata.protocol import Automaton, Mark, State, any_of
+from ..automata.protocol import Automaton, Mark, State, any_of, cost_ahead
 from .problem import Detour, Outcome
 
 _MOST_EXPANSIONS = 20_000
@@ -18,6 +18,8 @@ _MOST_EXPANSIONS = 20_000
 class _Branch(NamedTuple):
     """The beginning of a detour. `spent` includes the draft's cost up to where it left."""
 
+    #: No whole path through it costs less.
+    bound: float
     spent: float
     left_at: int
     state: State
@@ -85,10 +87,10 @@ class Draft:
 
         def push_first(branches: Iterator[_Branch]) -> None:
             if branch := next(branches, None):
-                heapq.heappush(queue, (round(branch.spent, 9), next(order), (branch, branches)))
+                heapq.heappush(queue, (round(branch.bound, 9), next(order), (branch, branches)))
 
         for station, step in enumerate(self.steps):
-            stem = _Branch(self.costs[station], station, self.states[station], "", ())
+            stem = _Branch(0.0, self.costs[station], station, self.states[station], "", ())
             push_first(self._branches(stem, avoiding=step))
         for _ in range(_MOST_EXPANSIONS):
             if not queue or queue[0][0] >= total + margin:
@@ -110,11 +112,14 @@ class Draft:
             push_first(siblings)
 
     def _branches(self, stem: _Branch, avoiding: Step | None = None) -> Iterator[_Branch]:
-        """The branch with one more arc, cheapest first."""
-        for chars, target, cost, mark in sorted(self.automaton.arcs(stem.state), key=itemgetter(2)):
+        """The branch with one more arc, most promising first."""
+        ahead = cost_ahead(self.automaton)
+        bounded = [(arc[2] + ahead(arc[1]), arc) for arc in self.automaton.arcs(stem.state)]
+        for bound, (chars, target, cost, mark) in sorted(bounded, key=itemgetter(0)):
             if ((char := any_of(chars)), target, cost, mark) != avoiding:
                 marks = stem.marks if mark is None else (*stem.marks, mark)
-                yield _Branch(stem.spent + cost, stem.left_at, target, stem.text + char, marks)
+                bounds = stem.spent + bound, stem.spent + cost
+                yield _Branch(*bounds, stem.left_at, target, stem.text + char, marks)
 
     def outcome(self, taken: Sequence[Detour] = (), scored: Sequence[Detour] = ()) -> Outcome:
         """The answer with the `taken` detours, whose steps must not overlap."""

@@ -12,6 +12,7 @@ from fcd_outlines.automata.edits import Copy, EditRules, Lock, Writing
 from fcd_outlines.automata.graph import explore
 from fcd_outlines.automata.paths import accepts, cheapest, cost_of, parse, read, text_of
 from fcd_outlines.automata.pattern import Pattern
+from fcd_outlines.automata.protocol import cost_ahead
 
 # One to four bytes each. 盗 and 盘 share their first two, and 窃 its first.
 ALPHABET = "aé盗盘窃𪚥"
@@ -125,6 +126,17 @@ def assert_well_formed(automaton):
     assert live == silent.keys()
 
 
+def assert_consistent_bounds(automaton):
+    ahead, waiting, seen = cost_ahead(automaton), [automaton.start], set()
+    for state in waiting:
+        assert not (automaton.is_final(state) and ahead(state))
+        for _, target, cost, _ in automaton.arcs(state):
+            assert ahead(state) <= cost + ahead(target) + 1e-4
+            if target not in seen:
+                seen.add(target)
+                waiting.append(target)
+
+
 def assert_language(automaton, expected, longest):
     """`expected` has every text of at most `longest` characters, with its least cost."""
     assert_well_formed(automaton)
@@ -134,6 +146,7 @@ def assert_language(automaton, expected, longest):
         assert (text_of(path), cost_of(path)) == (text, expected[text])
         assert read(automaton, {automaton.start: 0.0}, text)
         assert accepts(automaton, text[:-1]) == (text[:-1] in expected)
+    assert_consistent_bounds(automaton)
     best = cheapest(automaton)
     assert cost_of(best) <= min(expected.values(), default=math.inf)
     if len(text_of(best)) <= longest:

@@ -6,6 +6,7 @@ from automata.languages import assert_language, least_costs, ordered_spans, sele
 from hypothesis import given
 
 from fcd_outlines.automata.choice import Option, OrderedSpans, Selection, choice
+from fcd_outlines.automata.compose import Concatenation
 from fcd_outlines.automata.graph import explore
 from fcd_outlines.automata.paths import accepts, cheapest, marks_of, parse, read, text_of
 
@@ -88,3 +89,21 @@ def test_of_equal_options_the_first_is_the_cheapest():
 def test_a_list_that_could_not_end_is_refused(make):
     with pytest.raises(ValueError, match=r"list|separator"):
         make()
+
+
+@pytest.mark.parametrize("most", [3, 20, None])
+def test_the_cheapest_of_many_likely_labels_is_found_without_trying_their_subsets(most):
+    rng = random.Random(0)
+    likely = [Option(f"a{n}", n, skip=rng.uniform(1, 9)) for n in range(30)]
+    unlikely = [Option(f"b{n}", take=rng.uniform(0.1, 9)) for n in range(200)]
+    selection, expanded = Selection(unlikely + likely, most=most), []
+    arcs = selection.arcs
+
+    def counted(state):
+        expanded.append(state)
+        assert len(expanded) < 500
+        return arcs(state)
+
+    selection.arcs = counted
+    best = sorted(likely, key=lambda option: -option.skip)[:most]
+    assert marks_of(cheapest(Concatenation([selection]))) == tuple(each.mark for each in best)
