@@ -69,22 +69,22 @@ def load(settings: Settings) -> "Decoder | None":
 def warm_up(task: "Task") -> None:
     """Do now what the task would otherwise do in silence on its first case."""
     from ..chinese.pipeline import pipeline, pipeline_folder
-    from ..tasks.composed import ComposedTask
 
     if task.name in ("proofread", "triggers", "entities"):
         with if_slow("Downloading spaCy's Chinese pipeline. This is done once."):
             pipeline_folder()
         with kept_for_good():
             pipeline()
-    if not task.bank:
-        return
-    if task.method == "paper" and task.examples == "sbert":
+    if task.bank and task.method == "paper" and task.examples == "sbert":
         with if_slow("Loading Sentence-BERT. The first time, it is downloaded and reads the bank."):
             task.prompt("")
-    with if_slow("Preparing the bank. The first time, it is fitted, which can take minutes."):
-        _ = task.signature
-        if isinstance(task, ComposedTask) and task.method == "weighted":
-            _ = task.evidence.weighing
+    evidence = getattr(task, "evidence", None) if task.method == "weighted" else None
+    if task.bank:
+        with if_slow("Preparing the bank. The first time, it is fitted, which can take minutes."):
+            _ = task.signature, evidence and evidence.weighing
+    if evidence and evidence.weighing.weight:
+        with if_slow("The model is reading the labels. This is done once, and can take minutes."):
+            _ = evidence.likings
 
 
 def _must_download(name: str) -> bool:

@@ -1,7 +1,7 @@
 """An accepted answer of a composed task, read back into picks with probabilities."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import tanh
@@ -26,15 +26,20 @@ class Answer:
     texts: list[str]
     chosen: Believed = field(default_factory=list)
     passed_over: Believed = field(default_factory=list)
+    #: How many right picks are expected among others that were passed over, and are not listed.
+    unlisted: float = 0.0
+
+    @property
+    def missed(self) -> float:
+        return self.unlisted + sum(probability for _, probability in self.passed_over)
 
     @property
     def unsure(self) -> bool:
         """Whether the F1 that its own probabilities expect of the answer is low."""
         right = sum(probability for _, probability in self.chosen)
-        missed = sum(probability for _, probability in self.passed_over)
         if not self.chosen:
-            return missed > 1 - _SURE_F1
-        return 2 * right / (len(self.chosen) + right + missed) < _SURE_F1
+            return self.missed > 1 - _SURE_F1
+        return 2 * right / (len(self.chosen) + right + self.missed) < _SURE_F1
 
     def labels(self, name: str) -> list[Label]:
         return _labels(self.chosen, name)
@@ -56,13 +61,23 @@ def _labels(believed: Believed, name: str) -> list[Label]:
     return [Label(pick.text, round(p, 3)) for pick, p in ranked if pick.field == name]
 
 
-def joined(pieces: Sequence[tuple[int, Answer]], separator: str) -> Answer:
-    """One list of spans from those of a text's pieces, each given with its offset."""
-    whole = Answer([separator.join(filter(None, (answer.texts[0] for _, answer in pieces)))])
+def joined(pieces: Iterable[tuple[int, Answer | CaseError]], separator: str) -> Answer | CaseError:
+    """One list of spans from those of a text's pieces, each given with its offset.
+
+    All the pieces are read, and only what they chose is kept: a long text has millions of picks.
+    """
+    whole, texts, errors = Answer([]), [], []
     for offset, answer in pieces:
-        for into, picks in ((whole.chosen, answer.chosen), (whole.passed_over, answer.passed_over)):
-            into += [(p._replace(start=p.start + offset, end=p.end + offset), q) for p, q in picks]
-    return whole
+        if isinstance(answer, CaseError):
+            errors.append(answer)
+            continue
+        texts += answer.texts
+        whole.unlisted += answer.missed
+        for pick, probability in answer.chosen:
+            moved = pick._replace(start=pick.start + offset, end=pick.end + offset)
+            whole.chosen.append((moved, probability))
+    whole.texts.append(separator.join(filter(None, texts)))
+    return errors[0] if errors else whole
 
 
 def searched_answer(

@@ -27,7 +27,7 @@ from .task import Method, Model, Retrieval, SomeResult, Task, as_case
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
-_PIECES_AT_ONCE = 128
+_PIECES_AT_ONCE = 64
 _CASES_RETRIEVED = 300
 
 
@@ -111,10 +111,7 @@ class ComposedTask(Task[SomeResult]):
         pieces = [part.pieces(case) for case in cases]
         answers = self._in_batches(piece for own in pieces for _, piece in own)
         for own in pieces:
-            found = [(start, next(answers)) for start, _ in own]
-            whole = [(start, each) for start, each in found if isinstance(each, Answer)]
-            errors = [each for _, each in found if isinstance(each, CaseError)]
-            yield errors[0] if errors else joined(whole, part.spec.separator)
+            yield joined(((start, next(answers)) for start, _ in own), part.spec.separator)
 
     def _in_batches(self, cases: Iterator[Case]) -> Iterator[Answer | CaseError]:
         while batch := list(islice(cases, _PIECES_AT_ONCE)):

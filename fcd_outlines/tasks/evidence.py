@@ -72,7 +72,7 @@ class Evidence:
     def _baseline(self, picks: Picks, weighing: Weighing) -> Callable[[Mark], float]:
         """A label is judged against the model's liking for its name, a span against chance."""
         chance = {own[0].field: -math.log(len(own) + 1) for own in picks if own}
-        likings = self._likings if self.decoder is not None else {}
+        likings = self.likings if weighing.weight else {}
 
         def baseline(mark: Mark) -> float:
             assert isinstance(mark, Pick)
@@ -83,7 +83,7 @@ class Evidence:
         return baseline
 
     @built_once
-    def _likings(self) -> dict[str, dict[str, float]]:
+    def likings(self) -> dict[str, dict[str, float]]:
         """By field and label, the log-probability of that label as the answer to an empty case."""
         return {
             part.field: dict(zip(part.names, self._liking_for(part.names), strict=True))
