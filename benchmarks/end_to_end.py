@@ -1,6 +1,7 @@
 """Whole tasks against free generation with the same model, dtype and batch size.
 
     python benchmarks/end_to_end.py tasks     --model MODEL --data DIR --batch-sizes 1 16
+    python benchmarks/end_to_end.py alone     --model MODEL --data DIR --cases 200
     python benchmarks/end_to_end.py processor --model MODEL --data DIR
     python benchmarks/end_to_end.py documents --model MODEL --data DIR
     python benchmarks/end_to_end.py tasks --random-7b --model TOKENIZER --data DIR
@@ -12,20 +13,23 @@ model of Qwen-7B's shape with random weights, for a GPU.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import outlines
 import torch
 from free_generation import Work, generate, padded
+from timing import FCD, report, timed, usage_of
 from transformers import AutoModelForCausalLM, AutoTokenizer, Qwen2Config
 
 import fcd_outlines as fcd
 from fcd_outlines.chinese.sentences import pieces
+from fcd_outlines.decoding.attention import TreePass
+from fcd_outlines.decoding.scorer import Scorer
 
 TASKS = {
     "proofread": (fcd.Proofreader, "corrected", "proofreading/dev.json", None),
@@ -36,14 +40,6 @@ TASKS = {
 }
 WITHOUT_SPACY = ["proofread", "charge", "articles", "entities"]
 WARM_UP_CASES = 2
-
-
-def timed(work, *arguments, **options) -> float:
-    start = time.perf_counter()
-    work(*arguments, **options)
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter() - start
 
 
 def load(arguments):
@@ -68,6 +64,8 @@ def set_up(name, model, arguments):
     if name in ("charge", "articles"):
         options["labels"] = fcd.read_labels(arguments.data / Path(test).with_name("labels.txt"))
     weighted, paper = (kind(model, method=method, **options) for method in ("weighted", "paper"))
+    if name != "proofread" and arguments.weight is not None:
+        weighted.evidence.weighing = weighted.evidence.weighing._replace(weight=arguments.weight)
     if name == "proofread" and arguments.random_7b:
         weighted.grammar = paper.grammar = paper.grammar.model_copy(update={"entities": {}})
     return weighted, paper, [case.case for case in known[-cut:]]
@@ -97,7 +95,33 @@ def tasks(arguments) -> Iterator[dict]:
                 work = [free_work(paper, *each) for each in zip(cases, answers, strict=True)]
             free = timed(generate, model.model.network, work, size)
             per_case = {"ours_s": ours / len(cases), "free_s": free / len(cases)}
-            yield {"task": name, "batch": size, **per_case, "speedup": free / ours}
+            setting = {"task": name, "batch": size, "weight": arguments.weight}
+            yield {**setting, **per_case, "speedup": free / ours}
+
+
+def alone(arguments) -> Iterator[dict]:
+    """Our side over many cases, and how much of it is outside the model, where no GPU helps."""
+    model, inside = load(arguments), []
+
+    def watched(owner, name):
+        method = getattr(owner, name)
+
+        def call(*given):
+            results = []
+            inside.append(timed(lambda: results.append(method(*given))))
+            return results[0]
+
+        return mock.patch.object(owner, name, call)
+
+    for name in arguments.tasks:
+        weighted, _, cases = set_up(name, model, arguments)
+        weighted(cases[:WARM_UP_CASES])
+        cases = cases[WARM_UP_CASES:]
+        inside.clear()
+        with watched(TreePass, "run"), watched(Scorer, "logits"):
+            total = timed(weighted, cases)
+        per_case = {"ours_s": total / len(cases), "outside_s": (total - sum(inside)) / len(cases)}
+        yield {"task": name, "cases": len(cases), **per_case}
 
 
 def processor(arguments) -> Iterator[dict]:
@@ -146,20 +170,17 @@ def documents(arguments) -> Iterator[dict]:
         source.write_text(text, encoding="utf-8")
         work.write_text(json.dumps([free_work(paper, part, part) for part in parts]))
         for size in map(str, arguments.batch_sizes):
-            ours = [Path(sys.executable).with_name("fcd"), "proofread", source]
+            ours = [FCD, "proofread", source]
             ours += ["--model", arguments.model, "--batch-size", size]
             free = [sys.executable, Path(__file__).with_name("free_generation.py")]
             free += [arguments.model, work, size]
-            ours_s, free_s = (
-                timed(subprocess.run, command, check=True, capture_output=True)
-                for command in (ours, free)
-            )
+            ours_s, free_s = (usage_of(*command).seconds for command in (ours, free))
             times = {"ours_s": ours_s, "free_s": free_s, "speedup": free_s / ours_s}
             yield {"characters": len(text), "batch": int(size), **times}
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (tasks, processor, documents)}
+    parts = {part.__name__: part for part in (tasks, alone, processor, documents)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -170,6 +191,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, help="32, or 128 with --random-7b")
     parser.add_argument("--batch-sizes", nargs="+", type=int)
     parser.add_argument("--rank", type=int, default=3, help="the how-manieth longest document")
+    parser.add_argument("--weight", type=float, help="the model's say, in place of the bank's fit")
     parser.add_argument("--random-7b", action="store_true")
     parser.add_argument("--layers", type=int, default=32, help="of the random model")
     parser.add_argument("--json", type=Path)
@@ -178,12 +200,7 @@ def main() -> None:
     arguments.tasks = arguments.tasks or (WITHOUT_SPACY if on_gpu else list(TASKS))
     arguments.cases = arguments.cases or (128 if on_gpu else 32)
     arguments.batch_sizes = arguments.batch_sizes or ([1, 4, 16, 64] if on_gpu else [1])
-    rows = []
-    for row in parts[arguments.part](arguments):
-        rows.append({k: round(v, 3) if isinstance(v, float) else v for k, v in row.items()})
-        print(json.dumps(rows[-1]), flush=True)
-    if arguments.json:
-        arguments.json.write_text(json.dumps(rows, indent=1))
+    report(parts[arguments.part](arguments), arguments.json)
 
 
 if __name__ == "__main__":

@@ -1,124 +1,164 @@
 """All else that a user waits for: start-up, ten times the input, and reading and writing files.
 
-    python benchmarks/waiting.py start|growth|files --model MODEL --data DIR
+    python benchmarks/waiting.py start|documents|library|files --model MODEL --data DIR
 
 DIR is laid out as docs/speed.md says.
 """
 
 import argparse
 import json
+import os
 import random
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import docx
+from timing import FCD, report, timed, usage_of
 
 import fcd_outlines as fcd
 from fcd_outlines.formats.output import write_results
 from fcd_outlines.formats.records import Record
 
-COMMAND = str(Path(sys.executable).with_name("fcd"))
 SENTENCE = "被告人何某趁店主不备，窃取手机一部，次日被民警抓获。"
 LOAD_MODEL = """
 import sys
 from transformers import AutoModelForCausalLM, AutoTokenizer
-AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype="float32")
-AutoTokenizer.from_pretrained(sys.argv[1])
+kept = AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype="float32")
+also = AutoTokenizer.from_pretrained(sys.argv[1])
 """
-LOAD_SPACY = "from fcd_outlines.chinese.pipeline import pipeline; pipeline()"
+LOAD_SPACY = "from fcd_outlines.chinese.pipeline import pipeline; pipeline()\n"
+# What `fcd` does to start and end quickly, so that none of its own work hides behind that gain.
+HURRIED = "import gc, os; gc.disable()\n{}os._exit(0)"
 PAGE_CHARACTERS = 800
 
 
-def timed(work, *arguments, **options) -> float:
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return round(time.perf_counter() - start, 2)
-
-
-def fastest(*command) -> float:
-    return min(timed(subprocess.run, command, check=True, capture_output=True) for _ in range(3))
-
-
-def peak_megabytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-
-
-def start(model: str, data: Path) -> Iterator[dict]:
-    """A warm command on one sentence, beside a script that only loads the same models."""
-    yield {"command": "--help", "seconds": fastest(COMMAND, "--help")}
-    alone = fastest(sys.executable, "-c", LOAD_MODEL, model)
-    with_spacy = fastest(sys.executable, "-c", LOAD_MODEL + LOAD_SPACY, model)
-    bank = ["--bank", data / "charges/bank.jsonl", "--labels", data / "charges/labels.txt"]
-    for task, options, loading in [
-        ("charge", bank, alone),
-        ("proofread", [], with_spacy),
-        ("triggers", [], with_spacy),
+def start(options, folder: Path) -> Iterator[dict]:
+    """A warm command on one sentence, beside scripts that only load the same models."""
+    yield {"command": "--help", "seconds": min(usage_of(FCD, "--help") for _ in range(3)).seconds}
+    charges = options.data / "charges"
+    bank = ["--bank", charges / "bank.jsonl", "--labels", charges / "labels.txt"]
+    for task, more, script in [
+        ("charge", bank, LOAD_MODEL),
+        ("proofread", [], LOAD_MODEL + LOAD_SPACY),
+        ("triggers", [], LOAD_MODEL + LOAD_SPACY),
     ]:
-        seconds = fastest(COMMAND, task, "--text", SENTENCE, "--model", model, *options)
-        yield {"command": task, "seconds": seconds, "loading_models": loading}
+        commands = {
+            "seconds": [FCD, task, "--text", SENTENCE, "--model", options.model, *more],
+            "plain_loading": [sys.executable, "-c", script, options.model],
+            "hurried_loading": [sys.executable, "-c", HURRIED.format(script), options.model],
+        }
+        rounds = [[usage_of(*each) for each in commands.values()] for _ in range(options.rounds)]
+        fastest = (min(usages).seconds for usages in zip(*rounds, strict=True))
+        yield {"command": task, **dict(zip(commands, fastest, strict=True))}
 
 
-def growth(model: str, data: Path) -> Iterator[dict]:
-    bank = fcd.read_labelled(data / "charges/bank.jsonl", "charges")
-    text, proofread = "\n".join(case.text for case in bank[:200]), fcd.Proofreader(model)
-    proofread(SENTENCE)
-    loaded = peak_megabytes()
-    for piece in (text[:5_000], text[5_000:55_000]):
-        seconds = timed(proofread, piece)
-        yield {"characters": len(piece), "seconds": seconds, "more_mb": peak_megabytes() - loaded}
-    names, chance = fcd.read_labels(data / "charges/labels.txt"), random.Random(0)
-    for times in (1, 10):
-        labels = [*names, *(name + chance.choice(names) for name in names * (times - 1))]
-        predict = fcd.ChargePredictor(None, labels=labels)
-        predict(SENTENCE)
-        yield {"labels": len(labels), "seconds": timed(predict, [c.text for c in bank[:100]])}
+def documents(options, folder: Path) -> Iterator[dict]:
+    """What a document and one ten times as long add to a warm command on one sentence."""
+    bank = fcd.read_labelled(options.data / "charges/bank.jsonl", "charges")
+    text = "\n".join(case.text for case in bank)
+    entities = ["entities", "--bank", options.data / "entities/bank.jsonl"]
+    for task in (["proofread"], ["triggers"], entities, ["entities"]):
+        command = [FCD, *task, "--model", options.model]
+        usage_of(*command, "--text", SENTENCE)
+        least = usage_of(*command, "--text", SENTENCE)
+        for length in (options.characters, 10 * options.characters):
+            (source := folder / "document.txt").write_text(text[:length], encoding="utf-8")
+            usage = usage_of(*command, source)
+            yield {
+                "task": " ".join(task[:2]),
+                "characters": length,
+                "more_seconds": usage.seconds - least.seconds,
+                "more_mb": usage.peak_mb - least.peak_mb,
+            }
 
 
-def files(model: str, data: Path) -> Iterator[dict]:
+def library(options, folder: Path) -> Iterator[dict]:
+    """Charges by costs alone, with ten times the bank, and with ten times the labels in use."""
+    os.environ["FCD_CACHE"] = str(folder / "cache")
+    charges, chance = options.data / "charges", random.Random(0)
+    known = fcd.read_labelled(charges / "bank.jsonl", "charges")
+    names = fcd.read_labels(charges / "labels.txt")
+    bank, labels = folder / "bank.jsonl", folder / "labels.txt"
+    for cases, kinds in ((1, 1), (10, 1), (1, 10)):
+        endings = ["", *"甲乙丙丁戊己庚辛壬"][:kinds]
+        labels.write_text("\n".join(name + end for end in endings for name in names), "utf-8")
+        with bank.open("w", encoding="utf-8") as file:
+            for number, case in enumerate(known * cases):
+                # The fit would take exact copies for one case.
+                more = chance.choice(known).text[:20] * (number >= len(known))
+                answer = [name + chance.choice(endings) for name in case.texts("charges")]
+                print(json.dumps({"text": case.text + more, "charges": answer}), file=file)
+        command = [FCD, "charge", "--model", "none", "--bank", bank, "--labels", labels]
+        first, warm = (usage_of(*command, "--text", SENTENCE) for _ in range(2))
+        whole = usage_of(*command, charges / "dev.json")
+        count = sum(1 for _ in fcd.read_records(charges / "dev.json"))
+        yield {
+            "bank": len(known) * cases,
+            "labels": len(names) * kinds,
+            "first_seconds": first.seconds,
+            "first_mb": first.peak_mb,
+            "warm_seconds": warm.seconds,
+            "warm_mb": whole.peak_mb,
+            "ms_a_case": 1000 * (whole.seconds - warm.seconds) / count,
+        }
+
+
+def files(options, folder: Path) -> Iterator[dict]:
     """Reading and writing, beside the time that proofreading a sample of the text predicts."""
-    known = fcd.read_labelled(data / "proofreading/dev.json", "corrected")
-    texts, proofread = [case.text for case in known[:50]], fcd.Proofreader(model)
+    known = fcd.read_labelled(options.data / "proofreading/dev.json", "corrected")
+    texts, proofread = [case.text for case in known[:50]], fcd.Proofreader(options.model)
     proofread(SENTENCE)
-    began = time.perf_counter()
-    rows = [result.to_row() for result in proofread(texts)]
-    each = (time.perf_counter() - began) / len(texts)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for suffix in (".csv", ".xlsx"):
-            results = (
-                (Record(n, texts[n % 50], columns={"text": texts[n % 50]}), rows[n % 50])
-                for n in range(100_000)
-            )
-            path = folder / f"table{suffix}"
-            seconds = timed(write_results, path, results, task="proofread")
-            seconds += timed(list, fcd.read_records(path, column="text"))
-            yield {"file": f"100,000 rows, {suffix}", "seconds": seconds, "model": each * 100_000}
-        count = 100 * PAGE_CHARACTERS * len(texts) // sum(map(len, texts))
-        document, edits, offset = docx.Document(), [], 0
-        for n in range(count):
-            document.add_paragraph(texts[n % 50])
-            for edit in rows[n % 50]["edits"]:
-                edits.append(edit | {"start": edit["start"] + offset, "end": edit["end"] + offset})
-            offset += len(texts[n % 50]) + 1
-        document.save(source := folder / "judgment.docx")
-        corrected = "\n".join(rows[n % 50]["corrected"] for n in range(count))
-        row = {"corrected": corrected, "edits": edits, "queries": []}
-        results = ((record, row) for record in fcd.read_records(source))
-        seconds = timed(write_results, folder / "checked.docx", results, task="proofread")
-        yield {"file": "100 pages, .docx", "seconds": seconds, "model": each * count}
+    rows: list[dict] = []
+    each = timed(lambda: rows.extend(result.to_row() for result in proofread(texts))) / len(texts)
+    sample = list(zip(texts, rows, strict=True))
+
+    def repeated(count: int) -> Iterator[tuple[str, dict]]:
+        return (sample[n % len(sample)] for n in range(count))
+
+    for suffix in (".csv", ".xlsx"):
+        results = (
+            (Record(n, text, columns={"text": text}), row)
+            for n, (text, row) in enumerate(repeated(options.rows))
+        )
+        path = folder / f"table{suffix}"
+        seconds = timed(write_results, path, results, task="proofread")
+        seconds += timed(list, fcd.read_records(path, column="text"))
+        name = f"{options.rows:,} rows, {suffix}"
+        yield {"file": name, "seconds": seconds, "model_seconds": each * options.rows}
+
+    count = 100 * PAGE_CHARACTERS * len(texts) // sum(map(len, texts))
+    document, edits, offset = docx.Document(), [], 0
+    for text, row in repeated(count):
+        document.add_paragraph(text)
+        edits += [
+            e | {"start": e["start"] + offset, "end": e["end"] + offset} for e in row["edits"]
+        ]
+        offset += len(text) + 1
+    document.save(source := folder / "judgment.docx")
+    corrected = "\n".join(row["corrected"] for _, row in repeated(count))
+    whole = {"corrected": corrected, "edits": edits, "queries": []}
+
+    def redline() -> None:
+        results = [(record, whole) for record in fcd.read_records(source)]
+        write_results(folder / "checked.docx", results, task="proofread")
+
+    yield {"file": "100 pages, .docx", "seconds": timed(redline), "model_seconds": each * count}
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, growth, files)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {part.__name__: part for part in (start, documents, library, files)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--model", required=True)
+    parser.add_argument("--model", default=fcd.DEFAULT_MODEL)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--rounds", type=int, default=3, help="of start; the fastest counts")
+    parser.add_argument("--characters", type=int, default=5_000, help="of the shorter document")
+    parser.add_argument("--rows", type=int, default=100_000, help="of the tables")
+    parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
-    for figures in parts[arguments.part](arguments.model, arguments.data):
-        print(json.dumps(figures), flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        report(parts[arguments.part](arguments, Path(scratch)), arguments.json)
