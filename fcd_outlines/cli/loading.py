@@ -66,15 +66,18 @@ def load(settings: Settings) -> "Decoder | None":
         )
 
 
-def warm_up(task: "Task") -> None:
-    """Do now what the task would otherwise do in silence on its first case."""
+def load_pipeline(task: "Task") -> None:
     from ..chinese.pipeline import pipeline, pipeline_folder
 
     if task.name in ("proofread", "triggers", "entities"):
         with if_slow("Downloading spaCy's Chinese pipeline. This is done once."):
             pipeline_folder()
-        with kept_for_good():
-            pipeline()
+        pipeline()
+
+
+def warm_up(task: "Task") -> None:
+    """Do now what the task would otherwise do in silence on its first case."""
+    load_pipeline(task)
     if task.bank and task.method == "paper" and task.examples == "sbert":
         with if_slow("Loading Sentence-BERT. The first time, it is downloaded and reads the bank."):
             task.prompt("")

@@ -10,7 +10,7 @@ import fcd_outlines as fcd
 
 from ..cases import LabelledCase
 from ..errors import InputError
-from .loading import kept_for_good, load, warm_up
+from .loading import kept_for_good, load, load_pipeline, warm_up
 from .options import TASKS, Settings
 from .terminal import counted, note
 
@@ -53,6 +53,7 @@ class Recipe:
         self.without_model()
         with kept_for_good():
             task = self.build(load(self.settings), self.bank)
+            load_pipeline(task)
         warm_up(task)
         return task
 
