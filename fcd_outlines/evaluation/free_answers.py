@@ -1,7 +1,7 @@
 """Read what an unconstrained model meant, so that a baseline loses nothing for its format."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -47,15 +47,12 @@ def parse_words(answer: str) -> list[str]:
     return _pieces(_body(answer), r"[;；,，、\s]")
 
 
-def parse_entities(
-    answer: str, types: Collection[str] | Mapping[str, str]
-) -> list[tuple[str, str]]:
-    """Pairs of type and text from `受害人:甲、乙;地点:丙`. A mapping renames the types."""
+def parse_entities(answer: str, types: Collection[str]) -> list[tuple[str, str]]:
+    """Pairs of type and text from `受害人:甲、乙;地点:丙`."""
     names = "|".join(map(re.escape, sorted(types, key=len, reverse=True)))
     _, *parts = re.split(rf"({names})[\"”*】\]]*\s*[:：]", _body(answer))
     entities = []
-    for name, listed in zip(parts[::2], parts[1::2], strict=True):
-        kind = types[name] if isinstance(types, Mapping) else name
+    for kind, listed in zip(parts[::2], parts[1::2], strict=True):
         # A comma between digits is part of an amount.
         texts = _pieces(listed, r"[;；、，{}\n]|(?<!\d),|,(?!\d)")
         entities += [(kind, text) for text in texts]
@@ -67,7 +64,7 @@ def parse_correction(answer: str, source: str) -> str:
     if (bare := source.strip()) != source:
         # A model drops the indent of a paragraph, and that is no edit.
         return source.replace(bare, parse_correction(answer, bare), 1)
-    answer = answer.partition("<eoa>")[0].strip()
+    answer = answer.strip()
     lines = [line.strip() for line in answer.splitlines() if line.strip()]
     readings = [answer, *lines, "".join(lines), "".join(lines[1:])]
     if not _CORRECTION_LEAD_IN.match(source):
@@ -81,7 +78,7 @@ def parse_correction(answer: str, source: str) -> str:
 
 
 def _body(answer: str) -> str:
-    *before, last = _TAGS.split(answer.partition("<eoa>")[0] or answer)
+    *before, last = _TAGS.split(answer)
     tagged = ";".join([*before[1:], last])
     return _LEAD_IN.sub("", (tagged if tagged.strip() else "".join(before)).strip())
 

@@ -12,6 +12,7 @@ from ..tasks.span_part import SpanPart
 from ..tasks.task import Task
 from .edits import changes
 from .free_answers import parse_correction, parse_entities, parse_labels, parse_words
+from .unwrapping import bare, only_list, unwrap
 
 Offered = dict[str, list[bool]]
 """By the name of a score, whether each piece of the known answer was within reach."""
@@ -68,32 +69,25 @@ def is_valid(task: Task, case: Case, row: Row) -> bool:
 
 
 def read_free_answer(task: Task, case: Case, answer: str) -> tuple[Row, bool]:
-    """What an unconstrained model meant, and whether that is valid whatever its format."""
-    part, understood, answer = _scored_part(task), True, _before_next_example(task, answer)
-    value: object = answer.strip()
+    """What an unconstrained model meant, and whether that is valid whatever its format.
+
+    It goes further than `unwrap`: a label counts under any of its names, and also within prose.
+    """
+    part, understood = _scored_part(task), True
+    if part is not None and not only_list(task):
+        answer = unwrap(task, case.text, task.faithful(case), answer)
+        row: Row = {task.field: answer, "answer": answer}
+    else:
+        answer, row = bare(task, answer), {}
     if part is None:
-        value = parse_correction(answer, case.text)
+        row[task.field] = parse_correction(answer, case.text)
     elif isinstance(part, LabelPart):
         labels = parse_labels(answer, part.names, part.resolve)
-        value, understood = [{"name": name} for name in labels.known], not labels.unknown
+        row[task.field], understood = [{"name": name} for name in labels.known], not labels.unknown
     elif isinstance(part, SpanPart):
-        spans = _free_spans(part, answer)
-        value = [{"type": kind, "text": text} for kind, text in spans]
-        understood = bool(spans) or not parse_words(answer)
-    row: Row = {task.field: value}
-    if isinstance(task, ComposedTask) and (len(task.parts) > 1 or isinstance(value, str)):
-        row["answer"], understood = answer.strip(), True
-    return row, understood and is_valid(task, case, row)
-
-
-def _before_next_example(task: Task, answer: str) -> str:
-    """A model may go on to make up another case, in the layout of its prompt."""
-    if not isinstance(task, ComposedTask):
-        return answer
-    for layout in (task.grammar.prompt.case, task.grammar.prompt.hints):
-        if opening := layout.removeprefix("{hints}").partition("{")[0].strip():
-            answer = answer.partition(f"\n{opening}")[0]
-    return answer
+        row[task.field] = [{"type": kind, "text": text} for kind, text in _free_spans(part, answer)]
+        understood = bool(row[task.field]) or not parse_words(answer)
+    return row, (understood or "answer" in row) and is_valid(task, case, row)
 
 
 def _scored_part(task: Task) -> Part | None:

@@ -14,12 +14,12 @@ from ..automata.protocol import Automaton, Mark
 from ..cases import Case
 from ..evaluation.edits import Change, changes
 from ..evaluation.free_answers import parse_labels
+from ..evaluation.unwrapping import only_list
 from ..tasks.label_part import LabelPart
 from ..tasks.span_part import SpanPart
 from ..tasks.task import Task
 from .nearest import keep_most_changes, nearest
 from .survey import item_of, pick_costs
-from .unwrapping import only_list
 
 # An item is mended only into one that shares this much of it, in percent; else it is dropped.
 _LEAST_LIKENESS = 50

@@ -7,10 +7,10 @@ from ..automata.paths import Frontier, accepts, closure, read
 from ..automata.protocol import Arc, Automaton
 from ..cases import Case
 from ..errors import CaseError, InputError
+from ..evaluation.unwrapping import unwrap
 from ..tasks.task import Task, as_case
 from .repair import Mend, Price, pricing, repair
 from .survey import summarise, visible
-from .unwrapping import unwrap
 from .views import Line, Run, Table, View, line, table
 
 LONGEST_ANSWER = 100_000

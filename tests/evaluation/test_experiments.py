@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -79,7 +80,7 @@ def test_no_fold_learns_from_what_it_is_tested_on():
 @pytest.mark.parametrize(
     ("make_task", "answer", "valid"),
     [
-        (fcd.ChargePredictor, "[罪名]盗窃<eoa>", True),
+        (fcd.ChargePredictor, "[罪名]盗窃<eoa>诸如偷菜罪", True),
         (fcd.ChargePredictor, "盗窃罪。\n\n事实：另一个案件", True),
         (fcd.ChargePredictor, "盗窃罪;偷菜罪", False),
         (fcd.ChargePredictor, "", False),
@@ -95,6 +96,16 @@ def test_no_fold_learns_from_what_it_is_tested_on():
 )
 def test_a_free_answer_is_judged_by_what_it_says(make_task, answer, valid):
     assert read_free_answer(make_task(None), Case(THEFT), answer)[1] == valid
+
+
+def test_scoring_and_checking_take_off_the_same_wrapping():
+    grammar = fcd.read_grammar(Path(__file__).parents[2] / "examples" / "contract.toml")
+    task, case = fcd.GrammarTask(None, grammar=grammar), Case("The Buyer shall pay in 45 days.")
+    clause, prompt = "payment | parties: Buyer | period: 45 days", grammar.prompt
+    answer = f"{prompt.lead} {clause}\n\n{prompt.fill(Case('Another clause.')).case}"
+    row, valid = read_free_answer(task, case, answer)
+    assert valid
+    assert row["answer"] == fcd.check(task, case, answer).answer == clause
 
 
 def test_a_field_that_a_pattern_fills_is_scored_as_a_whole():

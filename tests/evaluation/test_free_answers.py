@@ -14,7 +14,7 @@ LABELS = ["盗窃", "诈骗", "合同诈骗", "盗窃、侮辱尸体", "走私�
 @pytest.mark.parametrize(
     ("answer", "known", "unknown"),
     [
-        ("[罪名]盗窃;诈骗<eoa>诸如合同诈骗", ["盗窃", "诈骗"], []),
+        ("[罪名]盗窃;诈骗", ["盗窃", "诈骗"], []),
         ("罪名：盗窃罪、贩卖毒品罪", ["盗窃", LABELS[4]], []),
         ("盗窃、侮辱尸体罪", [LABELS[3]], []),
         ("他可能构成合同诈骗罪，即合同诈骗。", ["合同诈骗"], []),
@@ -33,7 +33,7 @@ def test_a_number_is_not_read_as_part_of_itself():
     def resolve(name):
         return number if (number := article_number(name)) in labels else None
 
-    answer = "[法条]刑法第264条、第一百三十三条之一和第2640条<eoa>"
+    answer = "[法条]刑法第264条、第一百三十三条之一和第2640条"
     assert parse_labels(answer, labels, resolve).known == ["264", "133-1"]
 
 
@@ -43,10 +43,10 @@ def test_words_keep_their_repeats():
 
 def test_entities():
     answer = "受害人：林某、周某；\n- **被盗货币**: 1,200元, 地点:无"
-    assert parse_entities(answer, {"受害人": "V", "被盗货币": "M", "地点": "P"}) == [
-        ("V", "林某"),
-        ("V", "周某"),
-        ("M", "1,200元"),
+    assert parse_entities(answer, ["受害人", "被盗货币", "地点"]) == [
+        ("受害人", "林某"),
+        ("受害人", "周某"),
+        ("被盗货币", "1,200元"),
     ]
 
 

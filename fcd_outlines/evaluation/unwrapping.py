@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from ..automata.paths import accepts
 from ..automata.protocol import Automaton
-from ..evaluation.free_answers import parse_correction, parse_entities, parse_labels, parse_words
 from ..law.articles import article_number
 from ..tasks.composed import ComposedTask
 from ..tasks.label_part import LabelPart
 from ..tasks.span_part import SpanPart
 from ..tasks.task import Task
+from .free_answers import parse_correction, parse_entities, parse_labels, parse_words
 
 _COMMAS = re.compile("[、,，]")
 
@@ -30,26 +30,37 @@ def unwrap(task: Task, text: str, language: Automaton, answer: str) -> str:
     return reading
 
 
+def bare(task: Task, answer: str) -> str:
+    """Less the prompt's own lead, and any further case that the model made up."""
+    answer = answer.partition("<eoa>")[0]
+    if not isinstance(task, ComposedTask):
+        return answer.strip()
+    prompt = task.grammar.prompt
+    for layout in (prompt.case, prompt.hints):
+        if opening := layout.removeprefix("{hints}").partition("{")[0].strip():
+            answer = answer.partition(f"\n{opening}")[0]
+    return answer.strip().removeprefix(prompt.lead.strip()).lstrip()
+
+
 def _readings(task: Task, text: str, answer: str) -> Iterator[str]:
     yield answer
-    bare = answer.partition("<eoa>")[0].strip()
+    answer = bare(task, answer)
     if not isinstance(task, ComposedTask):
         before, after = text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]
-        yield before + bare + after
-        if bare:
-            yield parse_correction(bare, text)
+        yield before + answer + after
+        if answer:
+            yield parse_correction(answer, text)
         return
-    prompt = task.grammar.prompt
-    bare = bare.removeprefix(prompt.lead.strip()).lstrip()
-    yield bare
-    yield (bare := bare.removesuffix(prompt.ending.strip()))
+    yield answer
+    yield (answer := answer.removesuffix(task.grammar.prompt.ending.strip()))
     if (part := only_list(task)) is not None:
-        yield part.spec.separator.join(_items(part, text, bare))
+        yield part.spec.separator.join(_items(part, text, answer))
         return
     # Stripping may have taken white space that a literal at either end needs.
     first, last = (getattr(task.grammar.answer[n], "literal", "") for n in (0, -1))
-    bare = bare.replace("；", ";") if "；" not in text + task.grammar.model_dump_json() else bare
-    yield first.removesuffix(first.lstrip()) + bare + last.removeprefix(last.rstrip())
+    if "；" not in text + task.grammar.model_dump_json():
+        answer = answer.replace("；", ";")
+    yield first.removesuffix(first.lstrip()) + answer + last.removeprefix(last.rstrip())
 
 
 def _items(part: LabelPart | SpanPart, text: str, answer: str) -> list[str]:
