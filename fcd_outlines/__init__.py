@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import *  # noqa: F403
+    from fcd_outlines.api import *  # noqa: F403
 
 
 def __getattr__(name: str) -> object:

@@ -4,24 +4,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .automata.choice import Option, OrderedSpans, Selection, choice
-from .automata.compose import Concatenation, Repetition, Substring
-from .automata.paths import accepts
-from .automata.pattern import Pattern
-from .automata.protocol import Automaton
-from .cases import Case, Item, LabelledCase
-from .errors import CaseError, FcdError, GrammarError, InputError, ModelError
-from .evaluation.experiments import Evaluation, cross_validate, evaluate_answers, evaluate_task
-from .formats.labelled import read_labelled, read_labels
-from .formats.records import read_records
-from .formats.sources import as_file
-from .formats.text import read_text
-from .inspection.description import Description, show
-from .inspection.drawing import Drawing, draw
-from .inspection.exporting import Export, export
-from .inspection.tracing import Trace, trace
-from .inspection.verdicts import Verdict, check, check_examples
-from .results import (
+from fcd_outlines.automata.choice import Option, OrderedSpans, Selection, choice
+from fcd_outlines.automata.compose import Concatenation, Repetition, Substring
+from fcd_outlines.automata.paths import accepts
+from fcd_outlines.automata.pattern import Pattern
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case, Item, LabelledCase
+from fcd_outlines.errors import CaseError, FcdError, GrammarError, InputError, ModelError
+from fcd_outlines.evaluation.experiments import (
+    Evaluation,
+    cross_validate,
+    evaluate_answers,
+    evaluate_task,
+)
+from fcd_outlines.formats.labelled import read_labelled, read_labels
+from fcd_outlines.formats.records import read_records
+from fcd_outlines.formats.sources import as_file
+from fcd_outlines.formats.text import read_text
+from fcd_outlines.inspection.description import Description, show
+from fcd_outlines.inspection.drawing import Drawing, draw
+from fcd_outlines.inspection.exporting import Export, export
+from fcd_outlines.inspection.tracing import Trace, trace
+from fcd_outlines.inspection.verdicts import Verdict, check, check_examples
+from fcd_outlines.results import (
     ArticleResult,
     Charge,
     ChargeResult,
@@ -35,16 +40,16 @@ from .results import (
     Span,
     TriggerResult,
 )
-from .tasks.articles import ArticlePredictor
-from .tasks.charges import ChargePredictor
-from .tasks.grammar import Grammar
-from .tasks.own import GrammarTask
-from .tasks.proofread import Proofreader
-from .tasks.quoting import EntityFinder, TriggerFinder
-from .tasks.task import DEFAULT_MODEL, Model, Task, load_model
+from fcd_outlines.tasks.articles import ArticlePredictor
+from fcd_outlines.tasks.charges import ChargePredictor
+from fcd_outlines.tasks.grammar import Grammar
+from fcd_outlines.tasks.own import GrammarTask
+from fcd_outlines.tasks.proofread import Proofreader
+from fcd_outlines.tasks.quoting import EntityFinder, TriggerFinder
+from fcd_outlines.tasks.task import DEFAULT_MODEL, Model, Task, load_model
 
 if TYPE_CHECKING:
-    from .decoding.processor import FidelityProcessor
+    from fcd_outlines.decoding.processor import FidelityProcessor
 
 __all__ = [
     "DEFAULT_MODEL",
@@ -122,7 +127,7 @@ def constrain(
 
     With `eager`, outlines-core indexes each automaton in full, which pays where it is used often.
     """
-    from .decoding import processor
+    from fcd_outlines.decoding import processor
 
     return processor.constrain(
         load_model(model).model, automata, with_costs=with_costs, eager=eager

@@ -7,7 +7,7 @@ from itertools import accumulate
 from math import fsum
 from typing import NamedTuple
 
-from .protocol import NOTHING, Arc, Mark, State, is_spelling, spell
+from fcd_outlines.automata.protocol import NOTHING, Arc, Mark, State, is_spelling, spell
 
 
 class Option(NamedTuple):

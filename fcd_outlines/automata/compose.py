@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from .paths import accepts
-from .protocol import NOTHING, Arc, Automaton, State, cost_ahead, only
+from fcd_outlines.automata.paths import accepts
+from fcd_outlines.automata.protocol import NOTHING, Arc, Automaton, State, cost_ahead, only
 
 
 class Concatenation:

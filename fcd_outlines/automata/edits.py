@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from .paths import Step, closure, read
-from .protocol import Arc, State, is_spelling, only, spell
+from fcd_outlines.automata.paths import Step, closure, read
+from fcd_outlines.automata.protocol import Arc, State, is_spelling, only, spell
 
 
 class Writing(NamedTuple):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..errors import GrammarError
-from .protocol import Arc, Automaton
+from fcd_outlines.automata.protocol import Arc, Automaton
+from fcd_outlines.errors import GrammarError
 
 MOST_STATES = 60_000
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from itertools import count
 from typing import NamedTuple, TypeVar
 
-from .protocol import Automaton, Mark, State, any_of, cost_ahead, nothing_ahead
+from fcd_outlines.automata.protocol import Automaton, Mark, State, any_of, cost_ahead, nothing_ahead
 
 Node = TypeVar("Node", bound=Hashable)
 Move = TypeVar("Move")

@@ -9,9 +9,9 @@ from typing import Any
 
 from interegular.fsm import FSM
 
-from ..errors import GrammarError
-from .determinise import determinise
-from .protocol import AllBut, Arc, Chars, State
+from fcd_outlines.automata.determinise import determinise
+from fcd_outlines.automata.protocol import AllBut, Arc, Chars, State
+from fcd_outlines.errors import GrammarError
 
 MOST_CHARACTERS = 1_000_000
 """Listed by all its distinct character sets together."""

@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import lru_cache
 from itertools import groupby
 
-from ..errors import GrammarError
-from .graph import explore
-from .protocol import AllBut, Automaton, Chars
+from fcd_outlines.automata.graph import explore
+from fcd_outlines.automata.protocol import AllBut, Automaton, Chars
+from fcd_outlines.errors import GrammarError
 
 LONGEST_REGEX = 500_000
 

@@ -6,8 +6,8 @@ from functools import cache
 from importlib.metadata import version
 from itertools import pairwise
 
-from ..cache import Arrays, cached, digest, from_array, to_array
-from .similarity import characters
+from fcd_outlines.cache import Arrays, cached, digest, from_array, to_array
+from fcd_outlines.chinese.similarity import characters
 
 _VERSION = 2
 # Minus the log of a pair's frequency among words, up to which it is common, and rare. Beyond that

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..automata.edits import Lock
-from .script import is_only_traditional
-from .words import named_entities
+from fcd_outlines.automata.edits import Lock
+from fcd_outlines.chinese.script import is_only_traditional
+from fcd_outlines.chinese.words import named_entities
 
 
 class Protection(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..cache import Arrays, cached, digest, from_array, to_array
-from .script import in_traditional
+from fcd_outlines.cache import Arrays, cached, digest, from_array, to_array
+from fcd_outlines.chinese.script import in_traditional
 
 _VERSION = 3
 # Later readings are archaic.

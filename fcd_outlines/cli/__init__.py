@@ -9,7 +9,7 @@ def main() -> None:
     codes: list[int] = []
     # Registered before any library's handler, so that it runs after them all.
     atexit.register(_leave, codes)
-    from .app import launch
+    from fcd_outlines.cli.app import launch
 
     codes.append(launch())
     sys.exit(codes[0])

@@ -10,14 +10,30 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ..errors import FcdError, InputError
-from . import grammar
-from .evaluate import evaluate
-from .job import Job
-from .loading import quieten_libraries
-from .options import Caution, Charges, Events, Glossary, PredictCharges, Settings, option, spread
-from .recipe import Recipe
-from .terminal import COULD_NOT_RUN, INTERRUPTED, PIPE_CLOSED, complain, printable, say
+from fcd_outlines.cli import grammar
+from fcd_outlines.cli.evaluate import evaluate
+from fcd_outlines.cli.job import Job
+from fcd_outlines.cli.loading import quieten_libraries
+from fcd_outlines.cli.options import (
+    Caution,
+    Charges,
+    Events,
+    Glossary,
+    PredictCharges,
+    Settings,
+    option,
+    spread,
+)
+from fcd_outlines.cli.recipe import Recipe
+from fcd_outlines.cli.terminal import (
+    COULD_NOT_RUN,
+    INTERRUPTED,
+    PIPE_CLOSED,
+    complain,
+    printable,
+    say,
+)
+from fcd_outlines.errors import FcdError, InputError
 
 
 class _Commands(TyperGroup):

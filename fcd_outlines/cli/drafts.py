@@ -8,8 +8,8 @@ from pathlib import Path
 @contextmanager
 def drafted(path: Path, inputs: Sequence[Path], overwrite: bool) -> Iterator[Path]:
     """A file to write, which takes the place of `path` at the end under the rules of a run."""
-    from ..runs.destination import Destination
-    from ..runs.receipts import Receipt
+    from fcd_outlines.runs.destination import Destination
+    from fcd_outlines.runs.receipts import Receipt
 
     destination = Destination(path, overwrite)
     destination.refuse_inputs(inputs)

@@ -12,11 +12,10 @@ import typer
 from rich import box
 from rich.table import Table
 
-from ..cases import LabelledCase
-from ..errors import InputError
-from .drafts import drafted
-from .loading import load, warm_up
-from .options import (
+from fcd_outlines.cases import LabelledCase
+from fcd_outlines.cli.drafts import drafted
+from fcd_outlines.cli.loading import load, warm_up
+from fcd_outlines.cli.options import (
     Caution,
     Column,
     Glossary,
@@ -28,12 +27,13 @@ from .options import (
     option,
     spread,
 )
-from .recipe import Recipe
-from .terminal import SOME_FAILED, counted, note, plain, progress_bar, say, stdout
+from fcd_outlines.cli.recipe import Recipe
+from fcd_outlines.cli.terminal import SOME_FAILED, counted, note, plain, progress_bar, say, stdout
+from fcd_outlines.errors import InputError
 
 if TYPE_CHECKING:
-    from ..evaluation.experiments import Evaluation
-    from ..tasks.task import Task
+    from fcd_outlines.evaluation.experiments import Evaluation
+    from fcd_outlines.tasks.task import Task
 
 _TRIGGER_FOLDS = 5
 
@@ -88,8 +88,8 @@ def evaluate(
       fcd evaluate triggers 2-10.json --json scores.json -o rows.xlsx
       fcd evaluate proofread 2-1.json --answers recorded.json
     """
-    from ..evaluation.experiments import count_in_bank
-    from ..formats.output import check_output
+    from fcd_outlines.evaluation.experiments import count_in_bank
+    from fcd_outlines.formats.output import check_output
 
     if scoring.answers and scoring.folds:
         raise InputError("--answers scores answers as they are, so it takes no --folds.")
@@ -129,9 +129,9 @@ def evaluate(
 def _evaluate(
     recipe: Recipe, unloaded: "Task", cases: list[LabelledCase], scoring: Scoring, folds: int
 ) -> "Evaluation":
-    from ..evaluation.experiments import cross_validate, evaluate_answers, evaluate_task
-    from ..evaluation.folds import folds as split
-    from ..formats.labelled import read_answers
+    from fcd_outlines.evaluation.experiments import cross_validate, evaluate_answers, evaluate_task
+    from fcd_outlines.evaluation.folds import folds as split
+    from fcd_outlines.formats.labelled import read_answers
 
     limit, clean = scoring.limit, not scoring.no_clean
     if scoring.answers:
@@ -156,9 +156,9 @@ def _evaluate(
 
 
 def _write_rows(path: Path, task: "Task", evaluation: "Evaluation", recorded: bool) -> None:
-    from ..evaluation.judging import written
-    from ..formats.output import write_results
-    from ..formats.records import Record
+    from fcd_outlines.evaluation.judging import written
+    from fcd_outlines.formats.output import write_results
+    from fcd_outlines.formats.records import Record
 
     results = []
     for number, trial in enumerate(evaluation.trials, 1):

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ..cases import Case
-from ..errors import CaseError, InputError, attempt
-from .drafts import drafted
-from .loading import warm_up
-from .options import Column, Settings, option, spread
-from .subject import Subject, json_line
-from .terminal import COULD_NOT_RUN, SOME_FAILED, counted, note, plain, say, stdout
+from fcd_outlines.cases import Case
+from fcd_outlines.cli.drafts import drafted
+from fcd_outlines.cli.loading import warm_up
+from fcd_outlines.cli.options import Column, Settings, option, spread
+from fcd_outlines.cli.subject import Subject, json_line
+from fcd_outlines.cli.terminal import COULD_NOT_RUN, SOME_FAILED, counted, note, plain, say, stdout
+from fcd_outlines.errors import CaseError, InputError, attempt
 
 if TYPE_CHECKING:
-    from ..formats.records import Record
-    from ..inspection.verdicts import Verdict
-    from ..inspection.views import View
+    from fcd_outlines.formats.records import Record
+    from fcd_outlines.inspection.verdicts import Verdict
+    from fcd_outlines.inspection.views import View
 
 _VERDICTS_SHOWN = 5
 
@@ -49,7 +49,7 @@ def show(
       fcd grammar show proofread --text "被告人何某对犯罪事实供人不讳。"
       fcd grammar show charge --text "何某拿走他人手机。" --bank decided.xlsx
     """
-    from ..inspection import description
+    from fcd_outlines.inspection import description
 
     task, case = subject.prepare(settings)
     tokenizer = None
@@ -75,7 +75,7 @@ def draw(
     \b
       fcd grammar draw triggers --text "何某殴打路人后逃跑。" -o triggers.svg
     """
-    from ..inspection import drawing
+    from fcd_outlines.inspection import drawing
 
     is_source = subject.suffix(".svg", ".dot", ".gv") in (".dot", ".gv")
     picture = drawing.draw(*subject.prepare(settings), top=top)
@@ -91,7 +91,7 @@ def trace(subject: Subject, settings: Settings, as_json: AsJson = False) -> None
     \b
       fcd grammar trace charge --text "何某拿走他人手机。" -o trace.html
     """
-    from ..inspection import tracing
+    from fcd_outlines.inspection import tracing
 
     subject.suffix(".html", ".json")
     _, case = subject.prepare(settings)
@@ -111,7 +111,7 @@ def export(
       fcd grammar export proofread --text "何某供人不讳。" -o case.gbnf
       fcd grammar export charge --text "何某拿走他人手机。" --format regex
     """
-    from ..inspection import exporting
+    from fcd_outlines.inspection import exporting
 
     exported = exporting.export(*subject.prepare(settings), format)
     note(f"costs do not export, so the model alone will choose. {exported.note}".strip())
@@ -144,7 +144,7 @@ def check(
       fcd grammar check proofread cases.jsonl --answers api.jsonl -o repaired.jsonl
       fcd grammar check clauses.toml
     """
-    from ..inspection import verdicts
+    from fcd_outlines.inspection import verdicts
 
     given = [each is not None for each in (subject.text, answer, cases, answers)]
     if sum(given) not in (0, 2) or given[0] != given[1]:
@@ -168,9 +168,9 @@ Checked = Iterator[tuple[str | int, "Verdict | CaseError"]]
 def _check_files(
     subject: Subject, settings: Settings, cases: str, answers: Path, column: str | None, exact: bool
 ) -> Checked:
-    from ..formats.labelled import read_answers
-    from ..formats.records import read_records
-    from ..inspection import verdicts
+    from fcd_outlines.formats.labelled import read_answers
+    from fcd_outlines.formats.records import read_records
+    from fcd_outlines.inspection import verdicts
 
     recipe = subject.recipe(settings)
     task, given = recipe.without_model(), read_answers(answers)

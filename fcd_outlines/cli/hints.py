@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from ..cache import digest
-from ..cases import Case
-from ..errors import InputError
-from ..law.charges import charge_table
-from ..results import Result
-from ..tasks.articles import ArticlePredictor
-from ..tasks.quoting import TriggerFinder
-from ..tasks.task import Task
-from .terminal import note
+from fcd_outlines.cache import digest
+from fcd_outlines.cases import Case
+from fcd_outlines.cli.terminal import note
+from fcd_outlines.errors import InputError
+from fcd_outlines.law.charges import charge_table
+from fcd_outlines.results import Result
+from fcd_outlines.tasks.articles import ArticlePredictor
+from fcd_outlines.tasks.quoting import TriggerFinder
+from fcd_outlines.tasks.task import Task
 
 
 class HintedTask:

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import InputError
-from ..results import Row
-from .options import Column, Output, Overwrite, Text, option
-from .recipe import Recipe
-from .terminal import INTERRUPTED, SOME_FAILED, counted, progress_bar, say
+from fcd_outlines.cli.options import Column, Output, Overwrite, Text, option
+from fcd_outlines.cli.recipe import Recipe
+from fcd_outlines.cli.terminal import INTERRUPTED, SOME_FAILED, counted, progress_bar, say
+from fcd_outlines.errors import InputError
+from fcd_outlines.results import Row
 
 if TYPE_CHECKING:
-    from ..formats.records import Record
-    from ..runs.ray_session import RayOptions
-    from ..runs.run import Summary
-    from ..runs.worker import Task
+    from fcd_outlines.formats.records import Record
+    from fcd_outlines.runs.ray_session import RayOptions
+    from fcd_outlines.runs.run import Summary
+    from fcd_outlines.runs.worker import Task
 
 _CHUNK = 64
 # A reader who is waiting would rather see a few results soon.
@@ -61,8 +61,8 @@ class Job:
 
     def run(self, recipe: Recipe, hints: Sequence[str] | None = None) -> None:
         """`hints` serve the rows that have none of their own."""
-        from ..runs.run import run
-        from .hints import check_hints, with_hints
+        from fcd_outlines.cli.hints import check_hints, with_hints
+        from fcd_outlines.runs.run import run
 
         source, ray, unloaded = self._source(), self._ray(), recipe.check()
         given = check_hints(unloaded, hints or ())
@@ -105,7 +105,7 @@ class Job:
             raise typer.Exit(SOME_FAILED)
 
     def _source(self) -> "str | list[Record]":
-        from ..formats.records import Record
+        from fcd_outlines.formats.records import Record
 
         if self.source is None and self.text is not None:
             return [Record(1, self.text)]
@@ -117,7 +117,7 @@ class Job:
         return self.source
 
     def _ray(self) -> "RayOptions | None":
-        from ..runs.ray_session import RayOptions
+        from fcd_outlines.runs.ray_session import RayOptions
 
         named: dict[str, Any] = {
             "address": self.ray_address,
@@ -139,8 +139,8 @@ class _Printer:
         self.bar.update(self._line, total=total)
 
     def add(self, record: "Record", row: Row) -> None:
-        from ..formats.output import json_line
-        from .showing import show
+        from fcd_outlines.cli.showing import show
+        from fcd_outlines.formats.output import json_line
 
         self._counts.update(rows=1, failed="error" in row, unsure=bool(row.get("unsure")))
         if "corrected" in row:

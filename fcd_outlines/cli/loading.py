@@ -10,12 +10,12 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import Settings
-from .terminal import if_slow, say, spinner
+from fcd_outlines.cli.options import Settings
+from fcd_outlines.cli.terminal import if_slow, say, spinner
 
 if TYPE_CHECKING:
-    from ..decoding.decoder import Decoder
-    from ..tasks.task import Task
+    from fcd_outlines.decoding.decoder import Decoder
+    from fcd_outlines.tasks.task import Task
 
 
 def quieten_libraries() -> None:
@@ -44,7 +44,7 @@ def kept_for_good() -> Iterator[None]:
 def load(settings: Settings) -> "Decoder | None":
     if settings.model == "none":
         return None
-    from ..tasks.task import DEFAULT_MODEL, load_model
+    from fcd_outlines.tasks.task import DEFAULT_MODEL, load_model
 
     name = settings.model or DEFAULT_MODEL
     downloading = _must_download(name)
@@ -67,7 +67,7 @@ def load(settings: Settings) -> "Decoder | None":
 
 
 def load_pipeline(task: "Task") -> None:
-    from ..chinese.pipeline import pipeline, pipeline_folder
+    from fcd_outlines.chinese.pipeline import pipeline, pipeline_folder
 
     if task.name in ("proofread", "triggers", "entities"):
         with if_slow("Downloading spaCy's Chinese pipeline. This is done once."):

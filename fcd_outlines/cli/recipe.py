@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fcd_outlines as fcd
-
-from ..cases import LabelledCase
-from ..errors import InputError
-from .loading import kept_for_good, load, load_pipeline, warm_up
-from .options import TASKS, Settings
-from .terminal import counted, note
+from fcd_outlines.cases import LabelledCase
+from fcd_outlines.cli.loading import kept_for_good, load, load_pipeline, warm_up
+from fcd_outlines.cli.options import TASKS, Settings
+from fcd_outlines.cli.terminal import counted, note
+from fcd_outlines.errors import InputError
 
 if TYPE_CHECKING:
-    from ..tasks.grammar import Grammar
-    from ..tasks.task import Model, Task
+    from fcd_outlines.tasks.grammar import Grammar
+    from fcd_outlines.tasks.task import Model, Task
 
 _HINTS = {"triggers": "events", "articles": "charges"}
 _UNKNOWN_LABELS_SHOWN = 5
@@ -63,7 +62,7 @@ class Recipe:
 
     def check(self) -> "Task":
         """`without_model`, with a note on whatever in the options or the bank goes unused."""
-        from ..tasks.label_part import LabelPart
+        from fcd_outlines.tasks.label_part import LabelPart
 
         task = self.without_model()
         if self.settings.model == "none" and task.method == "paper":

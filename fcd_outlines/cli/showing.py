@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from ..formats.cells import describe_edit
-from ..formats.records import Record
-from ..formats.segments import Mark, segments, shape
-from ..law.articles import article_number, article_title
-from ..results import Row
-from .terminal import plain, stdout
+from fcd_outlines.cli.terminal import plain, stdout
+from fcd_outlines.formats.cells import describe_edit
+from fcd_outlines.formats.records import Record
+from fcd_outlines.formats.segments import Mark, segments, shape
+from fcd_outlines.law.articles import article_number, article_title
+from fcd_outlines.results import Row
 
 _BRACKETS = {
     "deleted": ("[-", "-]", "red"),

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ..cases import Case
-from ..errors import InputError
-from .drafts import drafted
-from .options import Caution, Glossary, Overwrite, Settings, TaskName, Text, option
-from .recipe import Recipe
-from .terminal import say, stdout
+from fcd_outlines.cases import Case
+from fcd_outlines.cli.drafts import drafted
+from fcd_outlines.cli.options import Caution, Glossary, Overwrite, Settings, TaskName, Text, option
+from fcd_outlines.cli.recipe import Recipe
+from fcd_outlines.cli.terminal import say, stdout
+from fcd_outlines.errors import InputError
 
 if TYPE_CHECKING:
-    from ..inspection.views import View
-    from ..tasks.task import Task
+    from fcd_outlines.inspection.views import View
+    from fcd_outlines.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Subject:
         """The task without its model."""
         if self.text is None:
             raise InputError("Give the case with --text.")
-        from .hints import check_hints
+        from fcd_outlines.cli.hints import check_hints
 
         task = self.recipe(settings).without_model()
         return task, Case(self.text, check_hints(task, self.hints or ()))

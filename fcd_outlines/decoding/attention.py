@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from transformers import AttentionInterface
 
-from .tree import Tree
+from fcd_outlines.decoding.tree import Tree
 
 TREE_ARCHITECTURES = frozenset({"gemma3_text", "llama", "mistral", "qwen2", "qwen3"})
 """Those whose scores the tests hold equal to a plain forward pass's."""

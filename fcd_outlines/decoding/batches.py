@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import torch
 
-from ..errors import CaseError
+from fcd_outlines.errors import CaseError
 
 Work = TypeVar("Work")
 Answer = TypeVar("Answer")

@@ -9,24 +9,24 @@ from typing import TypeVar, cast
 
 import torch
 
-from ..automata.choice import choice
-from ..automata.compose import Concatenation
-from ..automata.paths import accepts, cheapest, parse
-from ..automata.protocol import Automaton
-from ..errors import CaseError, InputError, attempt
-from ..index.eager import OutlinesIndex
-from ..index.lazy import LazyIndex
-from .batches import Batcher, Job
-from .draft import Draft
-from .forest import Forest
-from .free import generate_lines
-from .greedy import write_greedily
-from .model import LanguageModel
-from .problem import Outcome, Problem, Prompt, TraceStep, Walk, Written
-from .reading import Reading
-from .scorer import Scorer
-from .search import prepare, search
-from .trace import replay
+from fcd_outlines.automata.choice import choice
+from fcd_outlines.automata.compose import Concatenation
+from fcd_outlines.automata.paths import accepts, cheapest, parse
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.decoding.batches import Batcher, Job
+from fcd_outlines.decoding.draft import Draft
+from fcd_outlines.decoding.forest import Forest
+from fcd_outlines.decoding.free import generate_lines
+from fcd_outlines.decoding.greedy import write_greedily
+from fcd_outlines.decoding.model import LanguageModel
+from fcd_outlines.decoding.problem import Outcome, Problem, Prompt, TraceStep, Walk, Written
+from fcd_outlines.decoding.reading import Reading
+from fcd_outlines.decoding.scorer import Scorer
+from fcd_outlines.decoding.search import prepare, search
+from fcd_outlines.decoding.trace import replay
+from fcd_outlines.errors import CaseError, InputError, attempt
+from fcd_outlines.index.eager import OutlinesIndex
+from fcd_outlines.index.lazy import LazyIndex
 
 Request = TypeVar("Request")
 Work = TypeVar("Work")

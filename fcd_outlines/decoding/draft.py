@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from ..automata.paths import Step, cheapest_from, cost_of, marks_of, text_of
-from ..automata.protocol import Automaton, Mark, State, any_of, cost_ahead
-from .problem import Detour, Outcome
+from fcd_outlines.automata.paths import Step, cheapest_from, cost_of, marks_of, text_of
+from fcd_outlines.automata.protocol import Automaton, Mark, State, any_of, cost_ahead
+from fcd_outlines.decoding.problem import Detour, Outcome
 
 _MOST_EXPANSIONS = 20_000
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from .attention import Memory, TreePass
-from .scorer import Scorer
-from .tree import Tree
+from fcd_outlines.decoding.attention import Memory, TreePass
+from fcd_outlines.decoding.scorer import Scorer
+from fcd_outlines.decoding.tree import Tree
 
 Place = tuple[Tree, int]
 """A node, standing for the model's prediction of what follows it."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from transformers import GenerationConfig
 
-from .model import LanguageModel
+from fcd_outlines.decoding.model import LanguageModel
 
 
 def generate_lines(

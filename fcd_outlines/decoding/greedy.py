@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from ..automata.paths import Frontier, forced_text, read
-from ..errors import CaseError
-from ..index.protocol import TokenIndex
-from ..index.utf8 import split_unfinished
-from .forest import Forest
-from .masking import NAN_LOGITS, UNWRITABLE, Allowed, mask_logits
-from .model import LanguageModel
-from .problem import Walk, Written
-from .tree import Tree
+from fcd_outlines.automata.paths import Frontier, forced_text, read
+from fcd_outlines.decoding.forest import Forest
+from fcd_outlines.decoding.masking import NAN_LOGITS, UNWRITABLE, Allowed, mask_logits
+from fcd_outlines.decoding.model import LanguageModel
+from fcd_outlines.decoding.problem import Walk, Written
+from fcd_outlines.decoding.tree import Tree
+from fcd_outlines.errors import CaseError
+from fcd_outlines.index.protocol import TokenIndex
+from fcd_outlines.index.utf8 import split_unfinished
 
 
 class _Writer:

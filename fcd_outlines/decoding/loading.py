@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from ..errors import ModelError
-from .model import LanguageModel
+from fcd_outlines.decoding.model import LanguageModel
+from fcd_outlines.errors import ModelError
 
 
 def load_language_model(

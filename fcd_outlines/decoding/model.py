@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from ..cache import digest
-from ..errors import CaseError, ModelError
-from ..index.vocabulary import Vocabulary
-from .problem import Prompt
+from fcd_outlines.cache import digest
+from fcd_outlines.decoding.problem import Prompt
+from fcd_outlines.errors import CaseError, ModelError
+from fcd_outlines.index.vocabulary import Vocabulary
 
 _SLOT = "\ue000case\ue000"
 # Without one, Llama 3's templates state today's date, and answers would depend on the day.

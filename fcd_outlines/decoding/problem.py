@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..automata.paths import Step
-from ..automata.protocol import Automaton, Mark
+from fcd_outlines.automata.paths import Step
+from fcd_outlines.automata.protocol import Automaton, Mark
 
 
 @dataclass(frozen=True)

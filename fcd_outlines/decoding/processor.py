@@ -7,16 +7,16 @@ from typing import Any
 import torch
 from outlines.processors import OutlinesLogitsProcessor
 
-from ..automata.choice import choice
-from ..automata.compose import Concatenation
-from ..automata.paths import read
-from ..automata.protocol import Automaton
-from ..errors import CaseError, InputError
-from ..index.eager import OutlinesIndex
-from ..index.lazy import LazyIndex
-from ..index.protocol import Position, TokenIndex
-from .masking import NAN_LOGITS, UNWRITABLE, Allowed, mask_logits
-from .model import LanguageModel
+from fcd_outlines.automata.choice import choice
+from fcd_outlines.automata.compose import Concatenation
+from fcd_outlines.automata.paths import read
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.decoding.masking import NAN_LOGITS, UNWRITABLE, Allowed, mask_logits
+from fcd_outlines.decoding.model import LanguageModel
+from fcd_outlines.errors import CaseError, InputError
+from fcd_outlines.index.eager import OutlinesIndex
+from fcd_outlines.index.lazy import LazyIndex
+from fcd_outlines.index.protocol import Position, TokenIndex
 
 _Tokens = tuple[int, ...]
 

@@ -7,10 +7,10 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Postfix
 
-from ..index.vocabulary import Vocabulary
-from .draft import Draft
-from .problem import Detour, Problem
-from .tree import Tree
+from fcd_outlines.decoding.draft import Draft
+from fcd_outlines.decoding.problem import Detour, Problem
+from fcd_outlines.decoding.tree import Tree
+from fcd_outlines.index.vocabulary import Vocabulary
 
 # What a token that is not yet scored is hoped to cost, in nats, if its detour is right.
 HOPED_SURPRISE = 1.5

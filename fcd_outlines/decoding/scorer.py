@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from ..cache import Arrays, cached, digest
-from .attention import Memory, TreePass, tree_reader
-from .model import LanguageModel
-from .tree import Tree
+from fcd_outlines.cache import Arrays, cached, digest
+from fcd_outlines.decoding.attention import Memory, TreePass, tree_reader
+from fcd_outlines.decoding.model import LanguageModel
+from fcd_outlines.decoding.tree import Tree
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
-from ..errors import CaseError
-from ..index.vocabulary import Vocabulary
-from .draft import Draft
-from .forest import Forest
-from .masking import NAN_LOGITS
-from .problem import Detour, Outcome, Problem
-from .reading import Reading, Trial
-from .suggestions import suggest_detours
+from fcd_outlines.decoding.draft import Draft
+from fcd_outlines.decoding.forest import Forest
+from fcd_outlines.decoding.masking import NAN_LOGITS
+from fcd_outlines.decoding.problem import Detour, Outcome, Problem
+from fcd_outlines.decoding.reading import Reading, Trial
+from fcd_outlines.decoding.suggestions import suggest_detours
+from fcd_outlines.errors import CaseError
+from fcd_outlines.index.vocabulary import Vocabulary
 
 # When pruning: how many tokens of each trial are scored by the end of a round, and how many
 # trials go into that round for each token of the draft. The first token needs no new node.

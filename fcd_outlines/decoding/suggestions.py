@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..automata.paths import cost_of, marks_of, text_of
-from ..automata.protocol import State
-from ..index.lazy import LazyIndex, Reach
-from .forest import Forest, Offers
-from .reading import HOPED_SURPRISE, Reading
+from fcd_outlines.automata.paths import cost_of, marks_of, text_of
+from fcd_outlines.automata.protocol import State
+from fcd_outlines.decoding.forest import Forest, Offers
+from fcd_outlines.decoding.reading import HOPED_SURPRISE, Reading
+from fcd_outlines.index.lazy import LazyIndex, Reach
 
 _SUSPECT_TOKENS = 3
 _PLACES_AT_ONCE = 64

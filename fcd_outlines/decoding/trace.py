@@ -2,9 +2,9 @@
 
 import torch
 
-from ..index.protocol import TokenIndex
-from .forest import Forest
-from .problem import TraceStep
+from fcd_outlines.decoding.forest import Forest
+from fcd_outlines.decoding.problem import TraceStep
+from fcd_outlines.index.protocol import TokenIndex
 
 _SHOWN = 5
 

@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..cache import digest
-from ..cases import Case, LabelledCase
-from ..errors import CaseError, InputError, attempt
-from ..results import Failure, Row
-from ..tasks.task import Task
-from . import judging
-from .folds import folds as split
-from .report import Report, evaluate
+from fcd_outlines.cache import digest
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.errors import CaseError, InputError, attempt
+from fcd_outlines.evaluation import judging
+from fcd_outlines.evaluation.folds import folds as split
+from fcd_outlines.evaluation.report import Report, evaluate
+from fcd_outlines.results import Failure, Row
+from fcd_outlines.tasks.task import Task
 
 Progress = Callable[[int], None]
 """Called with the number of cases just finished."""

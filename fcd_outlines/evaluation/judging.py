@@ -2,17 +2,22 @@
 
 from dataclasses import replace
 
-from ..automata.paths import accepts
-from ..cases import Case, Item, LabelledCase
-from ..results import Row
-from ..tasks.composed import ComposedTask
-from ..tasks.label_part import LabelPart
-from ..tasks.parts import Part
-from ..tasks.span_part import SpanPart
-from ..tasks.task import Task
-from .edits import changes
-from .free_answers import parse_correction, parse_entities, parse_labels, parse_words
-from .unwrapping import bare, only_list, unwrap
+from fcd_outlines.automata.paths import accepts
+from fcd_outlines.cases import Case, Item, LabelledCase
+from fcd_outlines.evaluation.edits import changes
+from fcd_outlines.evaluation.free_answers import (
+    parse_correction,
+    parse_entities,
+    parse_labels,
+    parse_words,
+)
+from fcd_outlines.evaluation.unwrapping import bare, only_list, unwrap
+from fcd_outlines.results import Row
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.parts import Part
+from fcd_outlines.tasks.span_part import SpanPart
+from fcd_outlines.tasks.task import Task
 
 Offered = dict[str, list[bool]]
 """By the name of a score, whether each piece of the known answer was within reach."""

@@ -4,14 +4,19 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from ..automata.paths import accepts
-from ..automata.protocol import Automaton
-from ..law.articles import article_number
-from ..tasks.composed import ComposedTask
-from ..tasks.label_part import LabelPart
-from ..tasks.span_part import SpanPart
-from ..tasks.task import Task
-from .free_answers import parse_correction, parse_entities, parse_labels, parse_words
+from fcd_outlines.automata.paths import accepts
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.evaluation.free_answers import (
+    parse_correction,
+    parse_entities,
+    parse_labels,
+    parse_words,
+)
+from fcd_outlines.law.articles import article_number
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.span_part import SpanPart
+from fcd_outlines.tasks.task import Task
 
 _COMMAS = re.compile("[、,，]")
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import outlines_core
 
-from ..automata.graph import Graph, explore
-from ..automata.protocol import Arc, Automaton
-from ..automata.regex import to_regex
-from ..errors import GrammarError
-from .lazy import LazyIndex
-from .vocabulary import Vocabulary
+from fcd_outlines.automata.graph import Graph, explore
+from fcd_outlines.automata.protocol import Arc, Automaton
+from fcd_outlines.automata.regex import to_regex
+from fcd_outlines.errors import GrammarError
+from fcd_outlines.index.lazy import LazyIndex
+from fcd_outlines.index.vocabulary import Vocabulary
 
 # outlines-core is given `(lead(language)$)?`, and starts after a token that writes the lead.
 # Without `$`, a name that extends another is dropped from the language. Without the lead, `$`

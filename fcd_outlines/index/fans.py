@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..automata.protocol import AllBut, Chars
-from .trie import Trie, build_trie
+from fcd_outlines.automata.protocol import AllBut, Chars
+from fcd_outlines.index.trie import Trie, build_trie
 
 MOST_REMEMBERED = 2_000_000
 """In ids, nodes and characters held, at some 40 bytes each."""

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..automata.paths import Frontier, closure, read
-from ..automata.protocol import Automaton, Mark, State
-from .fans import Fan
-from .utf8 import split_unfinished, starts_among
-from .vocabulary import Vocabulary
+from fcd_outlines.automata.paths import Frontier, closure, read
+from fcd_outlines.automata.protocol import Automaton, Mark, State
+from fcd_outlines.index.fans import Fan
+from fcd_outlines.index.utf8 import split_unfinished, starts_among
+from fcd_outlines.index.vocabulary import Vocabulary
 
 Position = tuple[Frontier, bytes]
 """The states reached, and the bytes so far of a character that is not yet whole."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..cache import digest
-from ..errors import ModelError
+from fcd_outlines.cache import digest
+from fcd_outlines.errors import ModelError
 
 _VERSION = 2
 _SPACE_MARKER = "▁"

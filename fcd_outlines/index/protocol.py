@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from ..automata.protocol import Automaton
-from .vocabulary import Vocabulary
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.index.vocabulary import Vocabulary
 
 Position = Any
 """Where a sequence of tokens has got to. Immutable, so that beams can share it."""

@@ -10,9 +10,9 @@ from itertools import count
 
 import numpy as np
 
-from ..automata.protocol import Chars
-from ..cache import Arrays
-from .utf8 import split_unfinished, starts_among
+from fcd_outlines.automata.protocol import Chars
+from fcd_outlines.cache import Arrays
+from fcd_outlines.index.utf8 import split_unfinished, starts_among
 
 Entries = Iterable[tuple[int, bytes]]
 """Token ids with their bytes."""

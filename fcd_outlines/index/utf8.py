@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
 
-from ..automata.protocol import AllBut, Chars
+from fcd_outlines.automata.protocol import AllBut, Chars
 
 # Overlong forms, surrogates and the end of Unicode leave these first bytes fewer characters.
 _SHORT_RANGES = {b"\xe0": 1 << 11, b"\xed": 1 << 11, b"\xf0": 3 << 16, b"\xf4": 1 << 16}

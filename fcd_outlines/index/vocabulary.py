@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..cache import Arrays, cached, digest
-from ..errors import CaseError, ModelError
-from .fans import Fans
-from .pieces import Pieces
-from .trie import Trie, build_trie
+from fcd_outlines.cache import Arrays, cached, digest
+from fcd_outlines.errors import CaseError, ModelError
+from fcd_outlines.index.fans import Fans
+from fcd_outlines.index.pieces import Pieces
+from fcd_outlines.index.trie import Trie, build_trie
 
 _TRIE_VERSION = 1
 # No UTF-8 text holds this byte. It parts the tokens on disk, and those that hold it are dropped.

@@ -7,19 +7,19 @@ from math import tanh
 from pathlib import Path
 from typing import Any
 
-from ..automata.graph import MOST_STATES, explore
-from ..automata.paths import cheapest, cost_of, text_of
-from ..automata.protocol import Automaton
-from ..cases import Case
-from ..errors import GrammarError, ModelError
-from ..index.lazy import LazyIndex
-from ..index.vocabulary import Vocabulary
-from ..tasks.grammar import LabelsSpec, LiteralSpec, PartSpec, RegexSpec
-from ..tasks.label_part import LabelPart
-from ..tasks.parts import Pick
-from ..tasks.task import Task, as_case
-from .survey import edit_costs, pick_costs, visible
-from .views import Line, Run, Table, View, line, table
+from fcd_outlines.automata.graph import MOST_STATES, explore
+from fcd_outlines.automata.paths import cheapest, cost_of, text_of
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case
+from fcd_outlines.errors import GrammarError, ModelError
+from fcd_outlines.index.lazy import LazyIndex
+from fcd_outlines.index.vocabulary import Vocabulary
+from fcd_outlines.inspection.survey import edit_costs, pick_costs, visible
+from fcd_outlines.inspection.views import Line, Run, Table, View, line, table
+from fcd_outlines.tasks.grammar import LabelsSpec, LiteralSpec, PartSpec, RegexSpec
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.parts import Pick
+from fcd_outlines.tasks.task import Task, as_case
 
 _CASES_RETRIEVED = 300
 _TOKENS_FOLLOWED = 200
@@ -222,7 +222,7 @@ def _candidates(task: Task, case: Case, automaton: Automaton) -> list[Candidate]
 
 def _bm25_ranks(task: Task, case: Case) -> dict[tuple[str, str], int]:
     """Labels rank as the first of the bank's cases that have them."""
-    from ..retrieval.bm25 import BM25Retriever
+    from fcd_outlines.retrieval.bm25 import BM25Retriever
 
     ranks: dict[tuple[str, str], int] = {}
     for part in getattr(task, "parts", ()):

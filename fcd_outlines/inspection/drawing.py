@@ -10,13 +10,13 @@ from itertools import groupby
 
 import graphviz
 
-from ..automata.edits import Change
-from ..cases import Case
-from ..chinese.words import is_chinese
-from ..errors import InputError
-from ..tasks.task import Task, as_case
-from .sketch import Chain, Sketch, sketch
-from .survey import summarise, visible
+from fcd_outlines.automata.edits import Change
+from fcd_outlines.cases import Case
+from fcd_outlines.chinese.words import is_chinese
+from fcd_outlines.errors import InputError
+from fcd_outlines.inspection.sketch import Chain, Sketch, sketch
+from fcd_outlines.inspection.survey import summarise, visible
+from fcd_outlines.tasks.task import Task, as_case
 
 MOST_SHOWN = 30
 _FONT = "Noto Sans CJK SC,PingFang SC,Microsoft YaHei,sans-serif"

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from ..automata.graph import Graph, explore
-from ..automata.protocol import AllBut, Automaton, Chars, any_of
-from ..automata.regex import ranges, to_regex
-from ..cases import Case
-from ..errors import GrammarError, InputError
-from ..tasks.task import Task
+from fcd_outlines.automata.graph import Graph, explore
+from fcd_outlines.automata.protocol import AllBut, Automaton, Chars, any_of
+from fcd_outlines.automata.regex import ranges, to_regex
+from fcd_outlines.cases import Case
+from fcd_outlines.errors import GrammarError, InputError
+from fcd_outlines.tasks.task import Task
 
 Format = Literal["regex", "gbnf"]
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 
-from ..automata.paths import closure, read, shortest, unwind
-from ..automata.protocol import Automaton, Mark, State, any_of
-from .survey import outline
+from fcd_outlines.automata.paths import closure, read, shortest, unwind
+from fcd_outlines.automata.protocol import Automaton, Mark, State, any_of
+from fcd_outlines.inspection.survey import outline
 
 # Arcs looked at in one search, shared out among the text's offsets.
 _ARCS = 200_000

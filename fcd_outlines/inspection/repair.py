@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
-from ..automata.edits import Copy
-from ..automata.paths import Frontier, accepts, closure, read
-from ..automata.protocol import Automaton, Mark
-from ..cases import Case
-from ..evaluation.edits import Change, changes
-from ..evaluation.free_answers import parse_labels
-from ..evaluation.unwrapping import only_list
-from ..tasks.label_part import LabelPart
-from ..tasks.span_part import SpanPart
-from ..tasks.task import Task
-from .nearest import keep_most_changes, nearest
-from .survey import item_of, pick_costs
+from fcd_outlines.automata.edits import Copy
+from fcd_outlines.automata.paths import Frontier, accepts, closure, read
+from fcd_outlines.automata.protocol import Automaton, Mark
+from fcd_outlines.cases import Case
+from fcd_outlines.evaluation.edits import Change, changes
+from fcd_outlines.evaluation.free_answers import parse_labels
+from fcd_outlines.evaluation.unwrapping import only_list
+from fcd_outlines.inspection.nearest import keep_most_changes, nearest
+from fcd_outlines.inspection.survey import item_of, pick_costs
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.span_part import SpanPart
+from fcd_outlines.tasks.task import Task
 
 # An item is mended only into one that shares this much of it, in percent; else it is dropped.
 _LEAST_LIKENESS = 50

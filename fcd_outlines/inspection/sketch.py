@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from ..automata.edits import Change
-from ..automata.protocol import Arc, Automaton, Chars, Mark, State, is_spelling
-from ..tasks.parts import Pick
-from .survey import edit_costs, marked_arcs, outline, pick_costs
+from fcd_outlines.automata.edits import Change
+from fcd_outlines.automata.protocol import Arc, Automaton, Chars, Mark, State, is_spelling
+from fcd_outlines.inspection.survey import edit_costs, marked_arcs, outline, pick_costs
+from fcd_outlines.tasks.parts import Pick
 
 _MOST_NODES = 40
 _MOST_LOCKS = 8

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..automata.edits import Change
-from ..automata.protocol import AllBut, Arc, Automaton, Chars, Mark, State, any_of
-from ..automata.regex import ranges
-from ..tasks.parts import Pick
+from fcd_outlines.automata.edits import Change
+from fcd_outlines.automata.protocol import AllBut, Arc, Automaton, Chars, Mark, State, any_of
+from fcd_outlines.automata.regex import ranges
+from fcd_outlines.tasks.parts import Pick
 
 _MEMBERS_SHOWN = 6
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 
-from ..automata.choice import choice
-from ..automata.compose import Concatenation
-from ..automata.edits import Change
-from ..automata.paths import Step, parse
-from ..cases import Case
-from ..decoding.problem import TraceStep
-from ..errors import CaseError
-from ..tasks.composed import ComposedTask
-from ..tasks.parts import Pick
-from ..tasks.task import Task, as_case
-from .survey import visible
-from .views import Line, Run, Table, Tone, View, line, table
+from fcd_outlines.automata.choice import choice
+from fcd_outlines.automata.compose import Concatenation
+from fcd_outlines.automata.edits import Change
+from fcd_outlines.automata.paths import Step, parse
+from fcd_outlines.cases import Case
+from fcd_outlines.decoding.problem import TraceStep
+from fcd_outlines.errors import CaseError
+from fcd_outlines.inspection.survey import visible
+from fcd_outlines.inspection.views import Line, Run, Table, Tone, View, line, table
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.parts import Pick
+from fcd_outlines.tasks.task import Task, as_case
 
 LONGEST_TRACE = 1000
 _TOKENS_SHOWN = 3

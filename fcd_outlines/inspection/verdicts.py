@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..automata.paths import Frontier, accepts, closure, read
-from ..automata.protocol import Arc, Automaton
-from ..cases import Case
-from ..errors import CaseError, InputError
-from ..evaluation.unwrapping import unwrap
-from ..tasks.task import Task, as_case
-from .repair import Mend, Price, pricing, repair
-from .survey import summarise, visible
-from .views import Line, Run, Table, View, line, table
+from fcd_outlines.automata.paths import Frontier, accepts, closure, read
+from fcd_outlines.automata.protocol import Arc, Automaton
+from fcd_outlines.cases import Case
+from fcd_outlines.errors import CaseError, InputError
+from fcd_outlines.evaluation.unwrapping import unwrap
+from fcd_outlines.inspection.repair import Mend, Price, pricing, repair
+from fcd_outlines.inspection.survey import summarise, visible
+from fcd_outlines.inspection.views import Line, Run, Table, View, line, table
+from fcd_outlines.tasks.task import Task, as_case
 
 LONGEST_ANSWER = 100_000
 _CONTINUATIONS_SHOWN = 8

@@ -11,7 +11,7 @@ from rich.table import Column
 from rich.table import Table as TerminalTable
 from rich.text import Text
 
-from .survey import visible
+from fcd_outlines.inspection.survey import visible
 
 Tone = Literal["", "faint", "good", "bad", "notable"]
 _STYLES = {"": "", "faint": "dim", "good": "green", "bad": "bold red", "notable": "yellow"}
@@ -98,7 +98,7 @@ class View(ABC):
                 yield Text(f"… and {block.more:,} more", "dim")
 
     def _render(self, template: str) -> str:
-        from ..formats.report import PAGES
+        from fcd_outlines.formats.report import PAGES
 
         page = PAGES.get_template(f"inspection/{template}.html.jinja")
         return page.render(heading=visible(self.heading()), blocks=self.blocks())

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from math import tanh
 
-from ..automata.paths import Step, marks_of, parse
-from ..automata.protocol import Automaton
-from ..decoding.problem import Outcome, Written
-from ..errors import CaseError
-from ..results import Label, Span
-from .parts import Pick
+from fcd_outlines.automata.paths import Step, marks_of, parse
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.decoding.problem import Outcome, Written
+from fcd_outlines.errors import CaseError
+from fcd_outlines.results import Label, Span
+from fcd_outlines.tasks.parts import Pick
 
 Believed = list[tuple[Pick, float]]
 """Picks, each with the probability that it is right."""

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..automata.choice import Option, Selection
-from ..automata.compose import Concatenation
-from ..automata.protocol import Automaton
-from ..cases import Case, LabelledCase
-from ..errors import CaseError
-from ..law.articles import article_number
-from ..law.charges import charge_table
-from ..results import ArticleResult, Failure
-from .answer import Answer
-from .charges import ChargePredictor
-from .composed import ComposedTask
-from .grammar import LabelsSpec, PartSpec, built_in_grammar
-from .label_part import LabelPart
-from .parts import Pick
-from .task import DEFAULT_MODEL, Method, Model, Retrieval, as_case
+from fcd_outlines.automata.choice import Option, Selection
+from fcd_outlines.automata.compose import Concatenation
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.errors import CaseError
+from fcd_outlines.law.articles import article_number
+from fcd_outlines.law.charges import charge_table
+from fcd_outlines.results import ArticleResult, Failure
+from fcd_outlines.tasks.answer import Answer
+from fcd_outlines.tasks.charges import ChargePredictor
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.grammar import LabelsSpec, PartSpec, built_in_grammar
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.parts import Pick
+from fcd_outlines.tasks.task import DEFAULT_MODEL, Method, Model, Retrieval, as_case
 
 # The log-odds of an article that a charge needs.
 _CERTAIN = 50.0

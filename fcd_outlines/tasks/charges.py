@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..cases import Case, LabelledCase
-from ..law.charges import charge_table
-from ..results import Charge, ChargeResult, Label
-from .answer import Answer
-from .composed import ComposedTask
-from .grammar import LabelsSpec, PartSpec, built_in_grammar
-from .label_part import LabelPart
-from .task import DEFAULT_MODEL, Method, Model, Retrieval
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.law.charges import charge_table
+from fcd_outlines.results import Charge, ChargeResult, Label
+from fcd_outlines.tasks.answer import Answer
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.grammar import LabelsSpec, PartSpec, built_in_grammar
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.task import DEFAULT_MODEL, Method, Model, Retrieval
 
 
 class ChargePredictor(ComposedTask[ChargeResult]):

@@ -7,22 +7,22 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import TypeVar
 
-from ..automata.choice import choice
-from ..automata.compose import Concatenation
-from ..automata.paths import cheapest, read
-from ..automata.protocol import Automaton
-from ..cases import Case, LabelledCase
-from ..decoding.draft import Draft
-from ..decoding.problem import Outcome, Problem, Prompt, Walk, Written
-from ..errors import CaseError, InputError, attempt
-from .answer import Answer, joined, searched_answer, written_answer
-from .evidence import Evidence
-from .grammar import Grammar, LabelsSpec, PartSpec, RegexSpec, SpansSpec
-from .label_part import LabelPart
-from .paper import RETRIEVED_CHARGES, complete_best_ranked
-from .parts import FixedPart, Part
-from .span_part import SpanPart
-from .task import Method, Model, Retrieval, SomeResult, Task, as_case
+from fcd_outlines.automata.choice import choice
+from fcd_outlines.automata.compose import Concatenation
+from fcd_outlines.automata.paths import cheapest, read
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.decoding.draft import Draft
+from fcd_outlines.decoding.problem import Outcome, Problem, Prompt, Walk, Written
+from fcd_outlines.errors import CaseError, InputError, attempt
+from fcd_outlines.tasks.answer import Answer, joined, searched_answer, written_answer
+from fcd_outlines.tasks.evidence import Evidence
+from fcd_outlines.tasks.grammar import Grammar, LabelsSpec, PartSpec, RegexSpec, SpansSpec
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.paper import RETRIEVED_CHARGES, complete_best_ranked
+from fcd_outlines.tasks.parts import FixedPart, Part
+from fcd_outlines.tasks.span_part import SpanPart
+from fcd_outlines.tasks.task import Method, Model, Retrieval, SomeResult, Task, as_case
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Levenshtein
 
-from ..automata.edits import EditRules, Writing
-from ..automata.protocol import NOTHING, only
-from ..chinese.dictionary import COMMON, NO_WORD, RARE, dictionary
-from ..chinese.script import in_simplified, in_traditional, is_han
-from ..chinese.similarity import characters
-from .proofreading_grammar import ProofreadingGrammar
+from fcd_outlines.automata.edits import EditRules, Writing
+from fcd_outlines.automata.protocol import NOTHING, only
+from fcd_outlines.chinese.dictionary import COMMON, NO_WORD, RARE, dictionary
+from fcd_outlines.chinese.script import in_simplified, in_traditional, is_han
+from fcd_outlines.chinese.similarity import characters
+from fcd_outlines.tasks.proofreading_grammar import ProofreadingGrammar
 
 Remembered = Mapping[str, Mapping[str, float]]
 """For a mistyped character, what was meant, with minus the log of how often that slip is made."""

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..automata.compose import Concatenation
-from ..automata.paths import cheapest
-from ..automata.protocol import Mark
-from ..cache import Arrays, cached, digest
-from ..cases import Case
-from ..decoding.draft import Draft
-from ..decoding.problem import Effort, Outcome, Problem
-from ..errors import CaseError
-from .grammar import Grammar, RegexSpec
-from .label_part import LabelPart
-from .once import built_once
-from .parts import Part, Pick
-from .weighing import Weighing, fit_weighing
+from fcd_outlines.automata.compose import Concatenation
+from fcd_outlines.automata.paths import cheapest
+from fcd_outlines.automata.protocol import Mark
+from fcd_outlines.cache import Arrays, cached, digest
+from fcd_outlines.cases import Case
+from fcd_outlines.decoding.draft import Draft
+from fcd_outlines.decoding.problem import Effort, Outcome, Problem
+from fcd_outlines.errors import CaseError
+from fcd_outlines.tasks.grammar import Grammar, RegexSpec
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.once import built_once
+from fcd_outlines.tasks.parts import Part, Pick
+from fcd_outlines.tasks.weighing import Weighing, fit_weighing
 
 if TYPE_CHECKING:
-    from ..decoding.decoder import Decoder
+    from fcd_outlines.decoding.decoder import Decoder
 
 Picks = Sequence[Sequence[Pick]]
 """A case's picks, part by part."""

@@ -16,17 +16,17 @@ from pydantic import (
     model_validator,
 )
 
-from ..automata.pattern import Pattern
-from ..cases import Case
-from ..decoding.problem import Prompt
-from ..errors import GrammarError
-from .toml_files import MistakeError, parse_toml
+from fcd_outlines.automata.pattern import Pattern
+from fcd_outlines.cases import Case
+from fcd_outlines.decoding.problem import Prompt
+from fcd_outlines.errors import GrammarError
+from fcd_outlines.tasks.toml_files import MistakeError, parse_toml
 
 _PLACEHOLDER = re.compile(r"\{(text|hints)\}")
 _LIKE_A_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 _PLACEHOLDERS_OF = {"case": ("text", "hints"), "hints": ("hints",)}
 _RESERVED_FIELDS = frozenset({"id", "text", "hints", "error", "answer", "unsure"})
-_LONGEST_LABEL = 200
+LONGEST_LABEL = 200
 _BUILT_IN = "built-in"
 
 
@@ -50,8 +50,8 @@ def _check_name(name: str, separators: list[str], *location: int | str) -> None:
     """A label or a type, which must be told apart from its neighbours in an answer."""
     if name != name.strip() or not name:
         raise MistakeError(f"{name!r} is blank or has white space around it", *location)
-    if len(name) > _LONGEST_LABEL:
-        raise MistakeError(f"has over {_LONGEST_LABEL} characters", *location)
+    if len(name) > LONGEST_LABEL:
+        raise MistakeError(f"has over {LONGEST_LABEL} characters", *location)
     for separator in separators:
         if separator in name:
             message = f"{name!r} holds the separator {separator!r}; choose another separator"

@@ -6,19 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from rapidfuzz.fuzz import ratio
 
-from ..automata.choice import Option, Selection
-from ..automata.protocol import Automaton
-from ..cases import Case, LabelledCase
-from ..errors import CaseError, InputError
-from ..priors.labels import LabelPrior
-from ..results import Precedent
-from .grammar import LabelsSpec
-from .once import built_once
-from .parts import Part, Pick
+from fcd_outlines.automata.choice import Option, Selection
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.errors import CaseError, InputError
+from fcd_outlines.priors.labels import LabelPrior
+from fcd_outlines.results import Precedent
+from fcd_outlines.tasks.grammar import LONGEST_LABEL, LabelsSpec
+from fcd_outlines.tasks.once import built_once
+from fcd_outlines.tasks.parts import Part, Pick
 
 MOST_LABELS = 50_000
 _PRECEDENTS = 3
-_LONGEST_LABEL = 200
 _EXCERPT = 120
 # Beyond this many lists, one that forbids repeats cannot be written out.
 _MOST_EXPORTED_LISTS = 2000
@@ -147,6 +146,6 @@ def checked_labels(names: Sequence[str]) -> list[str]:
         raise InputError("labels are a list of names that are not empty; read_labels reads a file")
     if not 0 < len(names) <= MOST_LABELS:
         raise InputError(f"a library holds 1 to {MOST_LABELS:,} labels, not {len(names):,}")
-    if len(longest := max(names, key=len)) > _LONGEST_LABEL:
-        raise InputError(f"a label has over {_LONGEST_LABEL} characters: {longest[:40]}…")
+    if len(longest := max(names, key=len)) > LONGEST_LABEL:
+        raise InputError(f"a label has over {LONGEST_LABEL} characters: {longest[:40]}…")
     return list(dict.fromkeys(names))

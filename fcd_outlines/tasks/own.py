@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..cases import Case, LabelledCase
-from ..results import GrammarResult, Label, Span
-from .answer import Answer
-from .composed import ComposedTask
-from .grammar import Grammar
-from .label_part import LabelPart
-from .span_part import SpanPart
-from .task import DEFAULT_MODEL, Method, Model, Retrieval
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.results import GrammarResult, Label, Span
+from fcd_outlines.tasks.answer import Answer
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.grammar import Grammar
+from fcd_outlines.tasks.label_part import LabelPart
+from fcd_outlines.tasks.span_part import SpanPart
+from fcd_outlines.tasks.task import DEFAULT_MODEL, Method, Model, Retrieval
 
 
 class GrammarTask(ComposedTask[GrammarResult]):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..chinese.similarity import similarity
-from ..decoding.problem import Steering
+from fcd_outlines.chinese.similarity import similarity
+from fcd_outlines.decoding.problem import Steering
 
 RETRIEVED_CHARGES = 20
 PROOFREADING_CHOICES = 10

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..automata.choice import Option, choice
-from ..automata.pattern import Pattern
-from ..automata.protocol import Automaton
-from ..cases import Case, LabelledCase
-from .grammar import LiteralSpec, RegexSpec
+from fcd_outlines.automata.choice import Option, choice
+from fcd_outlines.automata.pattern import Pattern
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.tasks.grammar import LiteralSpec, RegexSpec
 
 
 class Pick(NamedTuple):

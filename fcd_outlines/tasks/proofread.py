@@ -7,19 +7,19 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from ..automata.edits import Change, Copy, EditRules, Lock
-from ..cases import Case, LabelledCase
-from ..chinese.locks import Glossary, name_locks, pattern_locks, script_locks
-from ..chinese.script import is_han, is_traditional
-from ..chinese.sentences import pieces
-from ..decoding.problem import Detour, Effort, Outcome, Problem, Prompt, Walk, Written
-from ..errors import CaseError, InputError
-from ..law.citations import citation_queries
-from ..results import Edit, ProofreadResult, apply_edits
-from .edit_rules import paper_rules, remembered_slips, weighted_rules
-from .paper import PROOFREADING_CHOICES, most_similar
-from .proofreading_grammar import proofreading_grammar
-from .task import DEFAULT_MODEL, Method, Model, Retrieval, Task, as_case
+from fcd_outlines.automata.edits import Change, Copy, EditRules, Lock
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.chinese.locks import Glossary, name_locks, pattern_locks, script_locks
+from fcd_outlines.chinese.script import is_han, is_traditional
+from fcd_outlines.chinese.sentences import pieces
+from fcd_outlines.decoding.problem import Detour, Effort, Outcome, Problem, Prompt, Walk, Written
+from fcd_outlines.errors import CaseError, InputError
+from fcd_outlines.law.citations import citation_queries
+from fcd_outlines.results import Edit, ProofreadResult, apply_edits
+from fcd_outlines.tasks.edit_rules import paper_rules, remembered_slips, weighted_rules
+from fcd_outlines.tasks.paper import PROOFREADING_CHOICES, most_similar
+from fcd_outlines.tasks.proofreading_grammar import proofreading_grammar
+from fcd_outlines.tasks.task import DEFAULT_MODEL, Method, Model, Retrieval, Task, as_case
 
 _PIECES_AT_ONCE = 128
 # A tokenizer may need four tokens for a character, and the paper's prompt holds four texts.

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from ..chinese.locks import Protection
-from .grammar import Example, PromptSpec, Regex, Section, built_in, parse_toml
+from fcd_outlines.chinese.locks import Protection
+from fcd_outlines.tasks.grammar import Example, PromptSpec, Regex, Section, built_in, parse_toml
 
 
 class Costs(Section):

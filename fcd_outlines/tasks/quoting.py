@@ -3,13 +3,13 @@
 import tomllib
 from collections.abc import Sequence
 
-from ..cases import Case, LabelledCase
-from ..results import EntityResult, TriggerResult
-from .answer import Answer
-from .composed import ComposedTask
-from .grammar import built_in, built_in_grammar
-from .label_part import checked_labels
-from .task import DEFAULT_MODEL, Method, Model, Retrieval
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.results import EntityResult, TriggerResult
+from fcd_outlines.tasks.answer import Answer
+from fcd_outlines.tasks.composed import ComposedTask
+from fcd_outlines.tasks.grammar import built_in, built_in_grammar
+from fcd_outlines.tasks.label_part import checked_labels
+from fcd_outlines.tasks.task import DEFAULT_MODEL, Method, Model, Retrieval
 
 
 class TriggerFinder(ComposedTask[TriggerResult]):

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..automata.choice import Option, OrderedSpans, Selection, choice
-from ..automata.compose import Concatenation, Repetition, Substring
-from ..automata.protocol import Automaton
-from ..cases import Case, LabelledCase
-from ..chinese.sentences import pieces
-from ..chinese.words import is_chinese, plain_words, verbs
-from ..priors.spans import Candidate, Excerpt, SpanPrior
-from .grammar import SpansSpec
-from .once import built_once
-from .parts import Part, Pick
+from fcd_outlines.automata.choice import Option, OrderedSpans, Selection, choice
+from fcd_outlines.automata.compose import Concatenation, Repetition, Substring
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.chinese.sentences import pieces
+from fcd_outlines.chinese.words import is_chinese, plain_words, verbs
+from fcd_outlines.priors.spans import Candidate, Excerpt, SpanPrior
+from fcd_outlines.tasks.grammar import SpansSpec
+from fcd_outlines.tasks.once import built_once
+from fcd_outlines.tasks.parts import Part, Pick
 
 _LONGEST_PIECE = 400
 # A tokenizer may need three tokens for a character, and the answer quotes the piece again.
@@ -33,8 +33,8 @@ class SpanPart(Part):
 
     @built_once
     def prior(self) -> SpanPrior:
-        from ..priors.phrases import PhrasePrior
-        from ..priors.words import WordPrior
+        from fcd_outlines.priors.phrases import PhrasePrior
+        from fcd_outlines.priors.words import WordPrior
 
         if self.spec.spans == "phrases":
             return PhrasePrior(self.bank, self.field, self.types, self.spec.types)

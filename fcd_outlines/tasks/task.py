@@ -6,18 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
-from ..automata.protocol import Automaton
-from ..cache import digest
-from ..cases import Case, LabelledCase
-from ..decoding.problem import Prompt
-from ..errors import CaseError, InputError, attempt
-from ..results import Failure, Result
-from .once import built_once
+from fcd_outlines.automata.protocol import Automaton
+from fcd_outlines.cache import digest
+from fcd_outlines.cases import Case, LabelledCase
+from fcd_outlines.decoding.problem import Prompt
+from fcd_outlines.errors import CaseError, InputError, attempt
+from fcd_outlines.results import Failure, Result
+from fcd_outlines.tasks.once import built_once
 
 if TYPE_CHECKING:
-    from ..decoding.decoder import Decoder
-    from ..decoding.processor import FidelityProcessor
-    from ..retrieval.protocol import Retriever
+    from fcd_outlines.decoding.decoder import Decoder
+    from fcd_outlines.decoding.processor import FidelityProcessor
+    from fcd_outlines.retrieval.protocol import Retriever
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-1.5B-Instruct"
 LONGEST_TEXT = 5_000_000
@@ -41,9 +41,9 @@ def load_model(
     trust_remote_code: bool = False,
 ) -> "Decoder":
     """Load a model once, for any number of tasks to share."""
-    from ..decoding.decoder import Decoder
-    from ..decoding.loading import load_language_model
-    from ..decoding.model import LanguageModel
+    from fcd_outlines.decoding.decoder import Decoder
+    from fcd_outlines.decoding.loading import load_language_model
+    from fcd_outlines.decoding.model import LanguageModel
 
     if isinstance(model, Decoder):
         return model
@@ -141,7 +141,7 @@ class Task(ABC, Generic[SomeResult]):
 
     def processor(self, *cases: str | Case, with_costs: bool = False) -> "FidelityProcessor":
         """A logits processor that holds one prompt to each case's language."""
-        from ..decoding.processor import constrain
+        from fcd_outlines.decoding.processor import constrain
 
         automata = [self.automaton(case) for case in cases]
         return constrain(self.require_decoder().model, automata, with_costs=with_costs)
@@ -174,12 +174,12 @@ class Task(ABC, Generic[SomeResult]):
     def _example_finder(self) -> "Retriever":
         if self.examples == "bm25":
             return self._bm25
-        from ..retrieval.sbert import SentenceRetriever
+        from fcd_outlines.retrieval.sbert import SentenceRetriever
 
         return SentenceRetriever([case.text for case in self.bank])
 
     @built_once
     def _bm25(self) -> "Retriever":
-        from ..retrieval.bm25 import BM25Retriever
+        from fcd_outlines.retrieval.bm25 import BM25Retriever
 
         return BM25Retriever([case.text for case in self.bank])

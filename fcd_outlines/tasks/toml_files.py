@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ..errors import GrammarError
+from fcd_outlines.errors import GrammarError
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Location = tuple[int | str, ...]

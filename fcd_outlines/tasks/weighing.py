@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..decoding.problem import Outcome
-from .parts import Pick
+from fcd_outlines.decoding.problem import Outcome
+from fcd_outlines.tasks.parts import Pick
 
 _FEWEST_OF_EACH_VERDICT = 10
 _MOST_WEIGHT = 2.0
