@@ -24,7 +24,7 @@ TREE_ARCHITECTURES = frozenset({"gemma3_text", "llama", "mistral", "qwen2", "qwe
 Memory = dict[int, torch.Tensor]
 """Keys and values by layer, each of shape (2, trees, heads, nodes, head size)."""
 
-_SPARE_NODES = 192
+_SPARE_NODES = 48
 
 
 def tree_reader(network: Any) -> Any | None:

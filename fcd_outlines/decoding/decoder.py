@@ -33,7 +33,7 @@ Work = TypeVar("Work")
 Answer = TypeVar("Answer")
 
 # Cases and tokens in a batch. A CPU gains nothing from more.
-_CPU_BATCH = (16, 4096)
+_CPU_BATCH = (16, 3072)
 _ACCELERATOR_BATCH = (64, 32_768)
 _LONGEST_SHARED_INSTRUCTION = 1024
 # Answers to one prompt, and their tokens.

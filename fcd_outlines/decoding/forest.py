@@ -18,7 +18,7 @@ Offers = tuple[np.ndarray, np.ndarray]
 _NODES_PER_PASS = {"cpu": 1024}
 _NODES_PER_ACCELERATED_PASS = 8192
 _MASK_CELLS_PER_PASS = 1 << 22
-_LOGITS_AT_ONCE = 1 << 24
+_LOGITS_AT_ONCE = 1 << 23
 
 
 class Forest:

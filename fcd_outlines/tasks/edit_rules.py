@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from sys import intern
 
 from rapidfuzz.distance import Levenshtein
 
@@ -179,7 +180,10 @@ class _Slips:
 
     def _find_partners(self, char: str, after: bool) -> list[tuple[frozenset[str], int]]:
         find = self._words.after if after else self._words.before
-        sets = [(self._alphabet.intersection(find(char, tier)), tier) for tier in (COMMON, RARE)]
+        # Interned, or each of thousands of sets would hold its own copy of every character.
+        sets = [
+            (self._alphabet.intersection(map(intern, find(char, t))), t) for t in (COMMON, RARE)
+        ]
         return [(chars, tier) for chars, tier in sets if chars]
 
     def _find_completions(self, starts: frozenset[str]) -> list[tuple[int, dict[str, str]]]:
@@ -189,7 +193,7 @@ class _Slips:
             for start in starts:
                 for ending in self._words.after(start, tier):
                     if ending not in self._unwritten:
-                        table[ending] += start
+                        table[intern(ending)] += start
         return [(tier, dict(table)) for tier, table in tables]
 
     def _find_lookalikes(self, char: str) -> list[tuple[frozenset[str], float, str]]:

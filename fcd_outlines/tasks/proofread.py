@@ -21,7 +21,7 @@ from fcd_outlines.tasks.paper import PROOFREADING_CHOICES, most_similar
 from fcd_outlines.tasks.proofreading_grammar import proofreading_grammar
 from fcd_outlines.tasks.task import DEFAULT_MODEL, Method, Model, Retrieval, Task, as_case
 
-_PIECES_AT_ONCE = 128
+_PIECES_AT_ONCE = 64
 # A tokenizer may need four tokens for a character, and the paper's prompt holds four texts.
 _CONTEXT_PER_CHARACTER = 16
 
