@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fcd_outlines.cli.loading import kept_for_good
 from fcd_outlines.cli.options import Column, Output, Overwrite, Text, option
 from fcd_outlines.cli.recipe import Recipe
 from fcd_outlines.cli.terminal import INTERRUPTED, SOME_FAILED, counted, progress_bar, say
@@ -61,10 +62,11 @@ class Job:
 
     def run(self, recipe: Recipe, hints: Sequence[str] | None = None) -> None:
         """`hints` serve the rows that have none of their own."""
-        from fcd_outlines.cli.hints import check_hints, with_hints
-        from fcd_outlines.runs.run import run
+        with kept_for_good():
+            from fcd_outlines.cli.hints import check_hints, with_hints
+            from fcd_outlines.runs.run import run
 
-        source, ray, unloaded = self._source(), self._ray(), recipe.check()
+            source, ray, unloaded = self._source(), self._ray(), recipe.check()
         given = check_hints(unloaded, hints or ())
         make_task = partial(with_hints, recipe, given) if given else recipe
         readable = self.show or (self.output is None and sys.stdout.isatty())

@@ -48,8 +48,7 @@ class Recipe:
             raise InputError("--labels is only for charge, articles and entities.")
 
     def __call__(self) -> "Task":
-        """Files are read before the model is loaded, so that their mistakes show at once."""
-        self.without_model()
+        """Call `check` first, so that mistakes in the files show before the model is loaded."""
         with kept_for_good():
             task = self.build(load(self.settings), self.bank)
             load_pipeline(task)
