@@ -137,7 +137,7 @@ def processor(arguments) -> Iterator[dict]:
                 if first or size >= len(cases):  # The first batch warms up.
                     inside, total, steps = inside + calls, total + seconds, steps + len(calls)
             rest = total - sum(inside)
-            per_step = {"processor_ms": 1000 * sum(inside) / steps, "model_ms": 1000 * rest / steps}
+            per_step = {"processor_s": sum(inside) / steps, "model_s": rest / steps}
             yield {"task": name, "batch": size, **per_step, "added_%": 100 * sum(inside) / rest}
 
 

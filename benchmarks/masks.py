@@ -19,6 +19,7 @@ from mask_engines import ENGINES, Ours, Substitutes
 from transformers import AutoTokenizer
 from wordfreq import get_frequency_dict
 
+from fcd_outlines import read_labelled, read_labels
 from fcd_outlines.chinese.script import is_han
 from fcd_outlines.chinese.similarity import characters
 from fcd_outlines.chinese.words import dictionary_words
@@ -51,32 +52,31 @@ def substitutes_of(char: str) -> str:
 
 
 def read_cases(data: Path, vocabulary: Vocabulary) -> tuple[dict[str, list[Case]], Substitutes]:
-    def rows(task: str) -> list[tuple[str, str]]:
-        read = json.loads((data / task / "dev.json").read_text("utf-8"))
-        return list({row["question"]: row["answer"] for row in read}.items())
+    def rows(task: str, field: str) -> list[tuple[str, list[str]]]:
+        known = read_labelled(data / task / "dev.json", field)
+        return list({case.text: case.texts(field) for case in known}.items())
 
     def add(language: str, items: list[str], answer: str) -> None:
         cases.setdefault(language, []).append(Case(items, answer, vocabulary.encode(answer)))
 
     cases: dict[str, list[Case]] = {}
     chance = random.Random(0)
-    labels = (data / "charges" / "labels.txt").read_text("utf-8").split()
-    for _, answer in rows("charges"):
-        true = answer.partition(":")[2].split(";")[0]
+    labels = read_labels(data / "charges" / "labels.txt")
+    for _, (true, *_) in rows("charges", "charges"):
         names = [true, *chance.sample([name for name in labels if name != true], CHARGES - 1)]
         add("charges", [f"{name}罪" for name in sorted(names)], f"{true}罪")
 
-    sentences = [sentence for sentence, _ in rows("proofreading")]
+    sentences = [sentence for sentence, _ in rows("proofreading", "corrected")]
     substitutes = {char: substitutes_of(char) for char in {*"".join(sentences)} if is_han(char)}
     for sentence in sentences:
         at = chance.choice([at for at, char in enumerate(sentence) if char in substitutes])
         edit = chance.choice(substitutes[sentence[at]])
         add("copy", list(sentence), sentence[:at] + edit + sentence[at + 1 :])
 
-    for sentence, answer in rows("triggers"):
+    for sentence, triggers in rows("triggers", "triggers"):
         found = (sentence[start:end] for start, end, _ in dictionary_words(sentence))
-        words = list(dict.fromkeys([*found, *answer.split(";")]))
-        add("words", [word for word in words if word not in ("", ";")], answer)
+        words = list(dict.fromkeys([*found, *triggers]))
+        add("words", [word for word in words if word != ";"], ";".join(triggers))
     return cases, substitutes
 
 

@@ -1,4 +1,4 @@
-"""The picture in docs/speed.md: python benchmarks/plot.py MASKS.json TASKS.json OUT.png"""
+"""The picture in docs/speed.md: python benchmarks/plot.py MASKS.json TASKS.json... OUT.png"""
 
 import json
 import sys
@@ -22,10 +22,16 @@ def bars(axes, title: str, ratios: dict[str, float]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def name_of(row: dict) -> str:
+    weight = "" if row["weight"] is None else f", weight {row['weight']:g}"
+    return f"{row['task']}, batch {row['batch']}{weight}"
+
+
 if __name__ == "__main__":
-    masks, tasks = (json.loads(Path(name).read_text()) for name in sys.argv[1:3])
-    figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
+    *sources, picture = sys.argv[1:]
+    masks, *tasks = (json.loads(Path(name).read_text()) for name in sources)
+    figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
     bars(left, "Masks, against the fastest grammar engine", masks["speedup_over_best_peer"])
-    ratios = {f"{row['task']}, batch {row['batch']}": row["speedup"] for row in tasks}
+    ratios = {name_of(row): row["speedup"] for rows in tasks for row in rows}
     bars(right, "Whole tasks, against free generation", ratios)
-    figure.savefig(sys.argv[3], dpi=110)
+    figure.savefig(picture, dpi=110)

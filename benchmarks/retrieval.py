@@ -2,7 +2,7 @@
 
     python benchmarks/retrieval.py BANK.jsonl [--json FILE]
 
-BANK is in CAIL2018's format. Some of its cases are the queries, and the others are searched.
+Some of the bank's cases are the queries, and the others are searched.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from rank_bm25 import BM25Plus
 
+from fcd_outlines import read_records
 from fcd_outlines.retrieval.bm25 import BM25Retriever
 from fcd_outlines.retrieval.protocol import best_hits
 from fcd_outlines.retrieval.terms import search_terms
@@ -60,8 +61,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
 
-    with options.bank.open(encoding="utf-8") as lines:
-        texts = [json.loads(line)["fact"] for line in lines]
+    texts = [record.text for record in read_records(options.bank)]
     random.Random(0).shuffle(texts)
     queries, bank = texts[: options.queries], texts[options.queries :]
     with tempfile.TemporaryDirectory() as cache:

@@ -41,7 +41,7 @@ def report(rows: Iterable[dict], path: Path | None = None) -> None:
     """Print each row as it is measured, and keep them all as JSON."""
     kept = []
     for row in rows:
-        kept.append({k: round(v, 4) if isinstance(v, float) else v for k, v in row.items()})
+        kept.append({k: round(v, 5) if isinstance(v, float) else v for k, v in row.items()})
         print(json.dumps(kept[-1], ensure_ascii=False), flush=True)
         if path:
             path.write_text(json.dumps(kept, indent=1))
