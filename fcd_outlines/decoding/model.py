@@ -63,12 +63,20 @@ class LanguageModel:
         # The last token is each case's own, because its output starts the answer.
         return (shared, rest) if rest else (shared[:-1], shared[-1:])
 
-    def check_length(self, tokens: int) -> None:
+    def check_length(self, tokens: int, qualifier: str = "") -> None:
         if tokens > self.context:
             raise CaseError(
-                f"the case and its answer take {tokens:,} tokens, but {self.name} reads at most "
-                f"{self.context:,}: shorten the text or use a model with a longer context"
+                f"the case and its answer take {qualifier}{tokens:,} tokens, but {self.name} reads "
+                f"at most {self.context:,}: shorten the text or use a model with a longer context"
             )
+
+    def refuse_oversized(self, text: str) -> None:
+        """Refuse a text that is far past the context, without reading all of it."""
+        tokens = 0
+        for end in range(self.context, len(text), self.context):
+            tokens += len(self.vocabulary.encode(text[end - self.context : end]))
+            if tokens > 2 * self.context:
+                self.check_length(tokens, "over ")
 
     @cached_property
     def _text_opening(self) -> list[int]:

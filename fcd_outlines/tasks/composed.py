@@ -119,6 +119,8 @@ class ComposedTask(Task[SomeResult]):
 
     def _search(self, cases: Sequence[Case]) -> list[Answer | CaseError]:
         def pose(case: Case) -> tuple[Problem, Callable[[Outcome], Answer]]:
+            if self.decoder:
+                self.decoder.model.refuse_oversized(case.text)
             picks = [part.picks(case) for part in self.parts]
             problem = self.evidence.problem(case, picks)
             return problem, partial(searched_answer, problem.automaton, picks, problem.weight)
@@ -130,6 +132,7 @@ class ComposedTask(Task[SomeResult]):
         library = not any(isinstance(spec, SpansSpec | RegexSpec) for spec in self.grammar.answer)
 
         def pose(case: Case) -> tuple[Walk, Callable[[Written], Answer]]:
+            self.require_decoder().model.refuse_oversized(case.text)
             automata = tuple(part.unweighted(case) for part in self.parts)
             walk = Walk(self.prompt(case), self._ended(automata), shared=library and not case.hints)
             if isinstance(first := self.parts[0], LabelPart):
