@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from transformers import AttentionInterface
 
+from fcd_outlines.decoding.products import speed_up_products
 from fcd_outlines.decoding.tree import Tree
 
 TREE_ARCHITECTURES = frozenset({"gemma3_text", "llama", "mistral", "qwen2", "qwen3"})
@@ -25,6 +26,8 @@ Memory = dict[int, torch.Tensor]
 """Keys and values by layer, each of shape (2, trees, heads, nodes, head size)."""
 
 _SPARE_NODES = 48
+# Padding costs a CPU more than further calls do. On a GPU it is the other way round.
+_TREE_BY_TREE = {"cpu"}
 
 
 def tree_reader(network: Any) -> Any | None:
@@ -46,6 +49,7 @@ def tree_reader(network: Any) -> Any | None:
     weights = {id(tensor): tensor for tensor in chain(layers.parameters(), layers.buffers())}
     reader = copy.deepcopy(layers, weights)
     reader.config._attn_implementation = "fcd_trees"
+    speed_up_products(reader)
     return reader
 
 
@@ -86,21 +90,20 @@ class TreePass:
         window: int | None,
     ) -> torch.Tensor:
         """Tensors come and go packed, with the shape (nodes, ..., heads, head size)."""
-        _, _, key_heads, size = keys_values.shape
-        heads, rows = query.shape[1], len(self.trees)
-        stored = self._stored(layer, keys_values)[:, self.first : self.first + rows]
+        stored = self._stored(layer, keys_values)[:, self.first : self.first + len(self.trees)]
         stored[:, self._rows, :, self._columns] = keys_values
-        padded = query.new_zeros(rows, heads, self._queries, size)
-        padded[self._rows, :, self._slots] = query
-        # Query heads that share a key head become more queries of it, so keys are never copied.
-        attended = torch.nn.functional.scaled_dot_product_attention(
-            padded.view(rows, key_heads, -1, size),
-            stored[0, :, :, : self._keys],
-            stored[1, :, :, : self._keys],
-            attn_mask=self._mask(window, heads // key_heads, query.dtype),
-            scale=scale,
-        )
-        return attended.reshape(padded.shape)[self._rows, :, self._slots]
+        mask = self._mask(window, query.shape[1] // keys_values.shape[2], query.dtype)
+        if self.device.type in _TREE_BY_TREE:
+            by_tree = query[None].split([len(nodes) for nodes in self.nodes], dim=1)
+            attended = [
+                _attend(queries, stored[:, row, None, :, : nodes.stop], mask[row, None], scale)[0]
+                for row, (queries, nodes) in enumerate(zip(by_tree, self.nodes, strict=True))
+                if nodes
+            ]
+            return torch.cat(attended)
+        padded = query.new_zeros(len(self.trees), self._queries, *query.shape[1:])
+        padded[self._rows, self._slots] = query
+        return _attend(padded, stored[:, :, :, : self._keys], mask, scale)[self._rows, self._slots]
 
     def _stored(self, layer: int, new: torch.Tensor) -> torch.Tensor:
         old = self.memory.get(layer)
@@ -124,8 +127,22 @@ class TreePass:
                 visible[row, len(nodes) :, 0] = True  # Padding that saw nothing would be NaN.
             hidden = torch.from_numpy(~visible).to(self.device)
             mask = torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -math.inf)
-            self._masks[window] = mask.repeat(1, repeats, 1)[:, None]
+            self._masks[window] = mask.repeat_interleave(repeats, dim=1)[:, None]
         return self._masks[window]
+
+
+def _attend(
+    queries: torch.Tensor, keys_values: torch.Tensor, mask: torch.Tensor, scale: float | None
+) -> torch.Tensor:
+    """Queries and the result have the shape (trees, nodes, heads, head size)."""
+    keys, values = keys_values
+    # Query heads that share a key head become more queries of it, so keys are never copied.
+    grouped = queries.unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
+    rows = grouped.flatten(2, 3)
+    attended = torch.nn.functional.scaled_dot_product_attention(
+        rows, keys, values, attn_mask=mask[:, :, : rows.shape[2], : keys.shape[2]], scale=scale
+    )
+    return attended.reshape(grouped.shape).transpose(1, 2).flatten(2, 3)
 
 
 def _ancestors(tree: Tree, nodes: range, window: int | None) -> np.ndarray:

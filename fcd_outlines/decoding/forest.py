@@ -87,8 +87,11 @@ class Forest:
         at_once = max(_LOGITS_AT_ONCE // width, 1)
         for first in range(0, len(places), at_once):
             chunk = places[first : first + at_once]
-            totals = self._scorer.logits(self._outputs(chunk), self._scope).logsumexp(-1).tolist()
-            for (tree, node), total in zip(chunk, totals, strict=True):
+            logits = self._scorer.logits(self._outputs(chunk), self._scope)
+            # In place, as `logsumexp` would make a second tensor of this size.
+            largest = logits.amax(-1, keepdim=True)
+            totals = logits.sub_(largest).exp_().sum(-1).log_() + largest[:, 0]
+            for (tree, node), total in zip(chunk, totals.tolist(), strict=True):
                 tree.normalisers[node] = total
 
     def _outputs(self, places: Sequence[Place]) -> torch.Tensor:

@@ -10,6 +10,7 @@ import torch
 from fcd_outlines.cache import Arrays, cached, digest
 from fcd_outlines.decoding.attention import Memory, TreePass, tree_reader
 from fcd_outlines.decoding.model import LanguageModel
+from fcd_outlines.decoding.products import linear
 from fcd_outlines.decoding.tree import Tree
 
 
@@ -37,7 +38,7 @@ class Scorer:
         if self._head is None:
             return outputs if scope is None else outputs[:, scope.ids]
         weights = self._head if scope is None or scope.weights is None else scope.weights
-        return torch.nn.functional.linear(outputs, weights).float()
+        return linear(outputs, weights).float()
 
     def token_logits(
         self, outputs: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor

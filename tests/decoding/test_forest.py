@@ -7,6 +7,7 @@ import pytest
 import torch
 from tiny_models import character_tokenizer, random_model, random_network, record_passes, wrap
 
+from fcd_outlines.decoding import attention
 from fcd_outlines.decoding.attention import TREE_ARCHITECTURES
 from fcd_outlines.decoding.forest import Forest
 from fcd_outlines.decoding.problem import Prompt
@@ -86,6 +87,13 @@ def test_trees_score_as_plain_sequences_do(name, device):
     # The second use of an instruction finds it in memory, and must find it unchanged.
     for shared in (instruction, [], instruction):
         check_growing_forest(model, shared, [some_tokens(rng, n) for n in (14, 1, 5)], rng, 2)
+
+
+@pytest.mark.parametrize("name", FAST)
+def test_trees_padded_as_for_a_gpu_score_the_same(name, monkeypatch):
+    monkeypatch.setattr(attention, "_TREE_BY_TREE", set())
+    model, rng = build(name), random.Random(2)
+    check_growing_forest(model, some_tokens(rng, 9), [some_tokens(rng, n) for n in (14, 1, 5)], rng)
 
 
 @pytest.mark.parametrize("name", ["qwen2", "gemma3"])
