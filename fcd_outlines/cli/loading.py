@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from fcd_outlines.decoding.decoder import Decoder
     from fcd_outlines.tasks.task import Task
 
+# A search makes many small objects that outlive Python's usual 700, and frees them itself.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def quieten_libraries() -> None:
     """Call it before they are imported. Ray's local actors inherit these settings."""
@@ -37,6 +40,7 @@ def kept_for_good() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         atexit.register(gc.unfreeze)  # Triton reports objects that stay frozen as leaks.
 

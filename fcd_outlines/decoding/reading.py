@@ -14,6 +14,8 @@ from fcd_outlines.index.vocabulary import Vocabulary
 
 # What a token that is not yet scored is hoped to cost, in nats, if its detour is right.
 HOPED_SURPRISE = 1.5
+# The same for a token that the draft does not have there.
+_HOPED_NEW_SURPRISE = 3.5
 # How much of a later token's surprise a detour may still explain, for each token in between.
 _FADING = 0.5
 _JUDGED_CONTEXT = 2
@@ -109,7 +111,8 @@ class Trial:
         reading, detour, stop = self.reading, self.detour, self.replaced.stop
         unread = min(self.unscored, self.context)
         evidence = sum(self.log_probs) + sum(reading.surprise[self.replaced.start : stop - unread])
-        evidence += reading.hope(stop - unread, stop) - HOPED_SURPRISE * (self.unscored - unread)
+        evidence += reading.hope(stop - unread, stop)
+        evidence -= _HOPED_NEW_SURPRISE * (self.unscored - unread)
         if reading.problem.doubt:
             judged = min(len(self.tokens), len(self.tokens) - self.context + _JUDGED_CONTEXT)
             unknown = max(judged - len(self.log_probs), 0)

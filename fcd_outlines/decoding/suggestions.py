@@ -26,15 +26,21 @@ class _Place:
         self.station = bisect_left(draft.offsets, offset)
         index = LazyIndex(draft.automaton, reading.vocabulary)
         reaches, _ = index.walk(({draft.states[self.station]: 0.0}, b""))
-        self.reaches: list[Reach] = [reach for reach in reaches if reach[3]]
+        reaches = [reach for reach in reaches if reach[3]]
+        prune, weight = reading.problem.effort.prune, reading.problem.weight
+        hopes = {target: self._hope(target) if prune else 0 for target in {r[1] for r in reaches}}
+        self.reaches: list[Reach] = []
+        self._bonuses: list[float] = []
+        for reach in reaches:
+            # No log-probability is above zero, so most tokens are out whatever the model says.
+            if (bonus := hopes[reach[1]] - reach[2] / weight) >= 0 or not prune:
+                self.reaches.append(reach)
+                self._bonuses.append(bonus)
         self.sizes = [len(fan.ids) for fan, *_ in self.reaches]
 
     def offers(self) -> Offers:
-        problem, targets = self.reading.problem, {reach[1] for reach in self.reaches}
-        hopes = {target: self._hope(target) if problem.effort.prune else 0 for target in targets}
-        bonuses = [hopes[target] - cost / problem.weight for _, target, cost, _ in self.reaches]
         tokens = np.concatenate([fan.id_array for fan, *_ in self.reaches])
-        return tokens, np.repeat(bonuses, self.sizes)
+        return tokens, np.repeat(self._bonuses, self.sizes)
 
     def _hope(self, target: State) -> float:
         """The evidence of a detour through `target`, if all goes well after its first token."""
