@@ -87,13 +87,13 @@ def tasks(arguments) -> Iterator[dict]:
         work = None
         for size in arguments.batch_sizes:
             model.batcher.most_cases = size
-            ours = timed(weighted, cases)
+            ours = timed(weighted, cases).seconds
             if work is None:
                 answers = [case.text for case in cases]
                 if name != "proofread":
                     answers = ["".join(answer.texts) for answer in weighted.answers(cases)]
                 work = [free_work(paper, *each) for each in zip(cases, answers, strict=True)]
-            free = timed(generate, model.model.network, work, size)
+            free = timed(generate, model.model.network, work, size).seconds
             per_case = {"ours_s": ours / len(cases), "free_s": free / len(cases)}
             setting = {"task": name, "batch": size, "weight": arguments.weight}
             yield {**setting, **per_case, "speedup": free / ours}
@@ -107,9 +107,9 @@ def alone(arguments) -> Iterator[dict]:
         method = getattr(owner, name)
 
         def call(*given):
-            results = []
-            inside.append(timed(lambda: results.append(method(*given))))
-            return results[0]
+            result, seconds = timed(method, *given)
+            inside.append(seconds)
+            return result
 
         return mock.patch.object(owner, name, call)
 
@@ -119,7 +119,7 @@ def alone(arguments) -> Iterator[dict]:
         cases = cases[WARM_UP_CASES:]
         inside.clear()
         with watched(TreePass, "run"), watched(Scorer, "logits"):
-            total = timed(weighted, cases)
+            total = timed(weighted, cases).seconds
         per_case = {"ours_s": total / len(cases), "outside_s": (total - sum(inside)) / len(cases)}
         yield {"task": name, "cases": len(cases), **per_case}
 
@@ -147,11 +147,11 @@ def time_processor(paper, cases) -> tuple[list[float], float]:
     calls, ends = [], []
 
     def watched(tokens, logits):
-        masked = []
         timed(lambda: None)  # Waits for the model, so that its time is not counted as ours.
-        calls.append(timed(lambda: masked.append(constraint(tokens, logits))))
+        masked, seconds = timed(constraint, tokens, logits)
+        calls.append(seconds)
         ends.append(time.perf_counter())
-        return masked[0]
+        return masked
 
     prompts = padded([free_work(paper, case, "")[0] for case in cases], network.device)
     options = constraint.generation_options
@@ -174,8 +174,10 @@ def documents(arguments) -> Iterator[dict]:
             ours += ["--model", arguments.model, "--batch-size", size]
             free = [sys.executable, Path(__file__).with_name("free_generation.py")]
             free += [arguments.model, work, size]
-            ours_s, free_s = (usage_of(*command).seconds for command in (ours, free))
-            times = {"ours_s": ours_s, "free_s": free_s, "speedup": free_s / ours_s}
+            # Ours is the shorter, so a machine's busy minute would weigh more on it: it runs twice.
+            before, free_s, after = (usage_of(*each).seconds for each in (ours, free, ours))
+            times = {"ours_before_s": before, "free_s": free_s, "ours_after_s": after}
+            times["speedup"] = free_s / ((before + after) / 2)
             yield {"characters": len(text), "batch": int(size), **times}
 
 

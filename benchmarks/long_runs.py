@@ -9,13 +9,14 @@ import json
 import multiprocessing
 import os
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+
+from timing import peak_megabytes
 
 import fcd_outlines
 from fcd_outlines.cases import Case
@@ -59,12 +60,12 @@ def measure(
 
     began = time.time()
     summary = run(make_task, source, output, name="benchmark", ray=ray, on_result=note_time)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
     return {
         "rows": summary.done,
         "failed": summary.failed,
         "seconds": round(time.time() - began, 2),
-        "peak_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10), 1),
+        "peak_mb": round(peak, 1),
         "last_row": last_row,
     }
 

@@ -11,13 +11,11 @@ import os
 import random
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rank_bm25 import BM25Plus
+from timing import timed
 
 from fcd_outlines import read_records
 from fcd_outlines.retrieval.bm25 import BM25Retriever
@@ -25,11 +23,6 @@ from fcd_outlines.retrieval.protocol import best_hits
 from fcd_outlines.retrieval.terms import search_terms
 
 HITS = 20
-
-
-def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(*arguments), time.perf_counter() - start
 
 
 def measure(bank: list[str], queries: list[str], with_peer: bool) -> dict[str, float]:

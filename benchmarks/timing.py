@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FCD = Path(sys.executable).with_name("fcd")
 
@@ -17,12 +17,21 @@ class Usage(NamedTuple):
     peak_mb: int
 
 
-def timed(work, *arguments, **options) -> float:
+class Timed(NamedTuple):
+    result: Any
+    seconds: float
+
+
+def timed(work, *arguments, **options) -> Timed:
     start = time.perf_counter()
-    work(*arguments, **options)
+    result = work(*arguments, **options)
     if (torch := sys.modules.get("torch")) and torch.cuda.is_available():
         torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return Timed(result, time.perf_counter() - start)
+
+
+def peak_megabytes(usage) -> float:
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def usage_of(*command) -> Usage:
@@ -33,8 +42,7 @@ def usage_of(*command) -> Usage:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(messages.decode(errors="replace"))
-    per_megabyte = 2**20 if sys.platform == "darwin" else 2**10
-    return Usage(time.perf_counter() - start, usage.ru_maxrss // per_megabyte)
+    return Usage(time.perf_counter() - start, round(peak_megabytes(usage)))
 
 
 def report(rows: Iterable[dict], path: Path | None = None) -> None:

@@ -13,62 +13,52 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import check_output
 
 import docx
 from timing import FCD, report, timed, usage_of
 
 import fcd_outlines as fcd
+from fcd_outlines.chinese.sentences import pieces
 from fcd_outlines.formats.output import write_results
 from fcd_outlines.formats.records import Record
 
 SENTENCE = "被告人何某趁店主不备，窃取手机一部，次日被民警抓获。"
-LOAD_MODEL = """
-import sys
-from transformers import AutoModelForCausalLM, AutoTokenizer
-kept = AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype="float32")
-also = AutoTokenizer.from_pretrained(sys.argv[1])
-"""
-LOAD_SPACY = "from fcd_outlines.chinese.pipeline import pipeline; pipeline()\n"
-# What `fcd` does to start and end quickly, so that none of its own work hides behind that gain.
-HURRIED = "import gc, os; gc.disable()\n{}os._exit(0)"
+LOADED = Path(__file__).with_name("already_loaded.py")
 PAGE_CHARACTERS = 800
+SAMPLED_CHARACTERS = 400
 
 
 def start(options, folder: Path) -> Iterator[dict]:
-    """A warm command on one sentence, beside scripts that only load the same models."""
+    """A warm command on one sentence, and what it adds to importing and loading its models."""
     yield {"command": "--help", "seconds": min(usage_of(FCD, "--help") for _ in range(3)).seconds}
     charges = options.data / "charges"
     bank = ["--bank", charges / "bank.jsonl", "--labels", charges / "labels.txt"]
-    for task, more, script in [
-        ("charge", bank, LOAD_MODEL),
-        ("proofread", [], LOAD_MODEL + LOAD_SPACY),
-        ("triggers", [], LOAD_MODEL + LOAD_SPACY),
-    ]:
-        commands = {
-            "seconds": [FCD, task, "--text", SENTENCE, "--model", options.model, *more],
-            "plain_loading": [sys.executable, "-c", script, options.model],
-            "hurried_loading": [sys.executable, "-c", HURRIED.format(script), options.model],
-        }
-        rounds = [[usage_of(*each) for each in commands.values()] for _ in range(options.rounds)]
-        fastest = (min(usages).seconds for usages in zip(*rounds, strict=True))
-        yield {"command": task, **dict(zip(commands, fastest, strict=True))}
+    for task, more in [("charge", bank), ("proofread", []), ("triggers", [])]:
+        command = [task, "--model", options.model, "--text", SENTENCE, *more]
+        whole = [usage_of(FCD, *command).seconds for _ in range(options.rounds)]
+        loaded = [sys.executable, LOADED, *command]
+        added = [float(check_output(loaded).splitlines()[-1]) for _ in range(options.rounds)]
+        yield {"command": task, "seconds": min(whole), "added_seconds": min(added)}
 
 
 def documents(options, folder: Path) -> Iterator[dict]:
     """What a document and one ten times as long add to a warm command on one sentence."""
     bank = fcd.read_labelled(options.data / "charges/bank.jsonl", "charges")
-    text = "\n".join(case.text for case in bank)
+    text = "\n".join(case.text for case in bank)[: 10 * options.characters]
+    # The shorter is a sample of the longer, so that both are equally hard.
+    lines = [text[start:end] for start, end in pieces(text, SAMPLED_CHARACTERS)]
     entities = ["entities", "--bank", options.data / "entities/bank.jsonl"]
     for task in (["proofread"], ["triggers"], entities, ["entities"]):
         command = [FCD, *task, "--model", options.model]
         usage_of(*command, "--text", SENTENCE)
         least = usage_of(*command, "--text", SENTENCE)
-        for length in (options.characters, 10 * options.characters):
-            (source := folder / "document.txt").write_text(text[:length], encoding="utf-8")
+        for document in ("\n".join(lines[::10]), "\n".join(lines)):
+            (source := folder / "document.txt").write_text(document, encoding="utf-8")
             usage = usage_of(*command, source)
             yield {
                 "task": " ".join(task[:2]),
-                "characters": length,
+                "characters": len(document),
                 "more_seconds": usage.seconds - least.seconds,
                 "more_mb": usage.peak_mb - least.peak_mb,
             }
@@ -110,9 +100,9 @@ def files(options, folder: Path) -> Iterator[dict]:
     known = fcd.read_labelled(options.data / "proofreading/dev.json", "corrected")
     texts, proofread = [case.text for case in known[:50]], fcd.Proofreader(options.model)
     proofread(SENTENCE)
-    rows: list[dict] = []
-    each = timed(lambda: rows.extend(result.to_row() for result in proofread(texts))) / len(texts)
-    sample = list(zip(texts, rows, strict=True))
+    found, total = timed(proofread, texts)
+    sample = [(text, result.to_row()) for text, result in zip(texts, found, strict=True)]
+    each = total / len(texts)
 
     def repeated(count: int) -> Iterator[tuple[str, dict]]:
         return (sample[n % len(sample)] for n in range(count))
@@ -123,8 +113,8 @@ def files(options, folder: Path) -> Iterator[dict]:
             for n, (text, row) in enumerate(repeated(options.rows))
         )
         path = folder / f"table{suffix}"
-        seconds = timed(write_results, path, results, task="proofread")
-        seconds += timed(list, fcd.read_records(path, column="text"))
+        seconds = timed(write_results, path, results, task="proofread").seconds
+        seconds += timed(list, fcd.read_records(path, column="text")).seconds
         name = f"{options.rows:,} rows, {suffix}"
         yield {"file": name, "seconds": seconds, "model_seconds": each * options.rows}
 
@@ -144,7 +134,8 @@ def files(options, folder: Path) -> Iterator[dict]:
         results = [(record, whole) for record in fcd.read_records(source)]
         write_results(folder / "checked.docx", results, task="proofread")
 
-    yield {"file": "100 pages, .docx", "seconds": timed(redline), "model_seconds": each * count}
+    seconds = timed(redline).seconds
+    yield {"file": "100 pages, .docx", "seconds": seconds, "model_seconds": each * count}
 
 
 if __name__ == "__main__":

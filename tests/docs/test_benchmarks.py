@@ -39,7 +39,7 @@ def run(script, arguments, monkeypatch):
 
 @pytest.fixture
 def quick_libraries(monkeypatch):
-    """No new processes, no compiler for the peers, and a small "7B"."""
+    """Few new processes, no compiler for the peers, and a small "7B"."""
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     import timing
 
@@ -48,9 +48,6 @@ def quick_libraries(monkeypatch):
         if program == timing.FCD:
             result = CliRunner().invoke(app, words, catch_exceptions=False)
             assert result.exit_code == 0, result.output
-        elif first == "-c":
-            with mock.patch("sys.argv", rest), mock.patch("os._exit"), mock.patch("gc.disable"):
-                exec(rest[0], {})
         else:
             run(first, rest, monkeypatch)
         return timing.Usage(1.0, 1)
