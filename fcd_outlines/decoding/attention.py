@@ -26,7 +26,7 @@ Memory = dict[int, torch.Tensor]
 """Keys and values by layer, each of shape (2, trees, heads, nodes, head size)."""
 
 _SPARE_NODES = 48
-# Padding costs a CPU more than further calls do. On a GPU it is the other way round.
+# Padding costs a CPU more than further calls do. A GPU gets one padded call for all trees.
 _TREE_BY_TREE = {"cpu"}
 
 
