@@ -246,7 +246,9 @@ def test_memory_is_bounded_and_threads_get_right_masks_while_it_is_dropped(monke
     def held(fan):
         return sum(1 + held(onward) for onward in fan.steps.values())
 
+    sizes = []
     for code in range(0x4E00, 0x5200):
         index = LazyIndex(choice([chr(code)]), vocabulary)
         index.allowed(index.start)
-    assert 0 < held(vocabulary.fans.root(b"")) < 100
+        sizes.append(held(vocabulary.fans.root(b"")))
+    assert 0 < max(sizes) < 100
