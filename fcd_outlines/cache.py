@@ -82,3 +82,12 @@ def to_array(value: object) -> np.ndarray:
 
 def from_array(array: np.ndarray) -> Any:
     return json.loads(array.tobytes())
+
+
+def to_gaps(rising: np.ndarray) -> np.ndarray:
+    """With each byte of the gaps in a row of its own, the high ones compress to nothing."""
+    return np.diff(rising, prepend=0).astype("<u4").view(np.uint8).reshape(-1, 4).T.copy()
+
+
+def from_gaps(gaps: np.ndarray) -> np.ndarray:
+    return gaps.T.copy().view("<u4").cumsum(dtype=np.uint32)

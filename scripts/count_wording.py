@@ -13,11 +13,10 @@ from pathlib import Path
 
 from fcd_outlines import read_records
 from fcd_outlines.chinese.names import names
-from fcd_outlines.chinese.wording import LONGEST_RUN, PERSON, Wording, built_in
+from fcd_outlines.chinese.wording import LONGEST_FORMAL, LONGEST_RUN, PERSON, Wording, built_in
 
 GRAMMARS = Path(__file__).parents[1] / "grammars"
 FEWEST_DOCUMENTS = 3
-LONGEST_FORMAL_RUN = 4
 # The first criminal judgments are left for counting false alarms.
 UNSEEN_JUDGMENTS = 30
 # Each of our own stock sentences stands for so many uses.
@@ -32,8 +31,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    save("wording.npz", usual(cases(data), statutes(data)))
-    sentences = [right for _, right in corrections(data)]
+    save("wording.npz", usual([*cases(data), *prose()], statutes(data)))
+    sentences = [*(right for _, right in corrections(data)), *prose()]
     save("formal_wording.npz", formal(data, statutes(data), judgments(data), sentences))
 
 
@@ -56,6 +55,12 @@ def judgments(data: Path) -> list[str]:
     return [row.text for row in read_records(data / "judgments/criminal.jsonl")][UNSEEN_JUDGMENTS:]
 
 
+def prose() -> list[str]:
+    """Model-written documents of the kinds that the public texts lack, such as contracts."""
+    paths = sorted(Path(__file__).with_name("prose").glob("*.txt"))
+    return [each.strip() for path in paths for each in path.read_text("utf-8").split("\n\n")]
+
+
 def corrections(data: Path) -> list[tuple[str, str]]:
     with (data / "proofreading/ecspell-bank.tsv").open(encoding="utf-8") as file:
         return [(row[1], row[2]) for row in csv.reader(file, "excel-tab", quoting=csv.QUOTE_NONE)]
@@ -72,9 +77,7 @@ def formal(
     terms = {line.split()[0] for line in _lines([data / "law/THUOCL_law.txt"]) if line}
     stock = [*_lines([Path(__file__).with_name("stock_wording.txt")])] * STOCK_USES
     texts = [*_lines(laws), *terms, *set(sentences), *stock, *_shared_stretches(decided)]
-    return Wording.of(
-        sorted(MASKED.sub(PERSON, text) for text in texts), longest=LONGEST_FORMAL_RUN
-    )
+    return Wording.of(sorted(MASKED.sub(PERSON, text) for text in texts), longest=LONGEST_FORMAL)
 
 
 def _lines(paths: Iterable[Path]) -> set[str]:

@@ -7,16 +7,18 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+import count_wording as counting
 from count_wording import corrections, judgments
 
 from fcd_outlines import read_labelled, read_records
 from fcd_outlines.checking.differences import differences
+from fcd_outlines.chinese import wording
+from fcd_outlines.chinese.pairs import pairs
 from fcd_outlines.chinese.sentences import pieces
 from fcd_outlines.evaluation.planted import unmarked
 from fcd_outlines.tasks.proofreading.fitting import clean_sentences
 from fcd_outlines.tasks.proofreading.planter import Planter, Slip
 from fcd_outlines.tasks.proofreading.slips import counted_slips
-from fcd_outlines.tasks.proofreading.usage import suspicion
 
 # Statutes in which slips are planted. The counts used in fitting must not have read them.
 PLANTED_STATUTES = (
@@ -29,8 +31,10 @@ PLANTED_STATUTES = (
     "道路交通",
     "仲裁法(",
 )
-# Facts that surprise the counts less than this, on average, teach little.
-_STOCK_PHRASES = 5.0
+# Text that surprises the counts less than this, in nats a character, teaches little.
+_STOCK_PHRASES = 2.0
+# No network is fitted on this fold, so that it can be tried on it.
+LAST_FOLD = 4
 _OWN = Path(__file__).parents[1] / "tests/checks/documents"
 _SHORTEST_PIECE, _LINES_OF_A_STATUTE = 12, 60
 # Slips are planted in the facts of one charge in so many, among those with few cases.
@@ -60,6 +64,21 @@ def planted_facts(data: Path) -> list[str]:
     return [case.text for case in cases if kept.intersection(case.texts("charges"))]
 
 
+def hide_from_counts(data: Path, folds: Sequence[int]) -> None:
+    """Counts that had read the texts in which slips are planted would look far too good."""
+    laws = [p for p in counting.statutes(data) if not p.name.startswith(PLANTED_STATUTES)]
+    decided, sentences, prose = (
+        [text for text in found if fold(text) not in (*folds, LAST_FOLD)]
+        for found in (judgments(data), [right for _, right in corrections(data)], counting.prose())
+    )
+    facts = set(counting.cases(data)) - set(planted_facts(data))
+    wording.built_in = {
+        "wording.npz": counting.usual([*facts, *prose], laws),
+        "formal_wording.npz": counting.formal(data, laws, decided, [*sentences, *prose]),
+    }.__getitem__
+    pairs.cache_clear()
+
+
 def documents(data: Path) -> dict[str, list[str]]:
     civil = [record.text for record in read_records(data / "judgments/civil.jsonl")]
     laws = [
@@ -77,20 +96,27 @@ def documents(data: Path) -> dict[str, list[str]]:
             "\n".join(law[n : n + step]) for law in laws for n in range(0, len(law), step)
         ],
         "own": [unmarked(path.read_text("utf-8"))[0] for path in sorted(_OWN.glob("*.txt"))],
+        "prose": counting.prose(),
         "bank": [right for _, right in corrections(data)],
     }
 
 
-def samples(data: Path, shares: Mapping[str, int], folds: Sequence[int]) -> Iterator[Sample]:
+def _is_stock(text: str) -> bool:
+    return bool(-wording.legal_wording().log_probs(text).mean() < _STOCK_PHRASES)
+
+
+def samples(
+    data: Path, shares: Mapping[str, int], folds: Sequence[int], seed: int = 0
+) -> Iterator[Sample]:
     """Without end, from the documents of these `folds`."""
-    random, rows = Random(folds[0]), corrections(data)
+    random, rows = Random(seed + folds[0]), corrections(data)
     planter = Planter(counted_slips(rows))
     texts = {
         source: [each for each in found if fold(each) in folds]
         for source, found in documents(data).items()
     }
     texts["real"] = [row for row in rows if fold(row[1]) in folds]
-    texts["prose"] = clean_sentences([])
+    texts["sentences"] = clean_sentences([])
     while True:
         (source,) = random.choices([*shares], [*shares.values()])
         if not texts[source]:
@@ -101,12 +127,12 @@ def samples(data: Path, shares: Mapping[str, int], folds: Sequence[int]) -> Iter
             yield Sample(source, document[0], slips, [], counted_slips([document]))
             continue
         start, end = random.choice([*pieces(document, random.choice((40, 70, 110, 160)))])
-        stock = source == "facts" and suspicion(document[start:end]).mean() < _STOCK_PHRASES
+        stock = source in ("facts", "criminal") and _is_stock(document[start:end])
         if stock or end - start < _SHORTEST_PIECE:
             continue
         count = random.choice((0, 1, 1, 1, 2)) + (random.random() < (end - start - 50) / 100)
         beside = []
-        if source not in ("bank", "prose") and random.random() < 0.4:
+        if source not in ("bank", "sentences") and random.random() < 0.4:
             others = [each for each in texts[source] if each is not document]
             archive = random.sample(others, min(random.choice((0, 0, 0, 5, 30)), len(others)))
             beside = [document[:start], document[end:], *archive]

@@ -67,11 +67,12 @@ class Copy:
         self.text, self.rules = text, rules
         self.locks = list(locks)
         self.start: State = 0
-        self._locked_chars: dict[int, str] = {}
-        self._locked_gaps: dict[int, str] = {}
+        #: By offset, why a character may not change, and why nothing may be inserted before it.
+        self.locked_chars: dict[int, str] = {}
+        self.locked_gaps: dict[int, str] = {}
         for start, end, reason, sealed in reversed(self.locks):
-            self._locked_chars |= dict.fromkeys(range(start, end), reason)
-            self._locked_gaps |= dict.fromkeys(range(start + 1 - sealed, end + sealed), reason)
+            self.locked_chars |= dict.fromkeys(range(start, end), reason)
+            self.locked_gaps |= dict.fromkeys(range(start + 1 - sealed, end + sealed), reason)
         self._arcs: dict[State, list[Arc]] = {}
 
     def is_final(self, state: State) -> bool:
@@ -122,8 +123,8 @@ class Copy:
     def locked(self, start: int, end: int) -> str:
         """Why `text[start:end]` may not be replaced, if it may not."""
         if start == end:
-            return self._locked_gaps.get(start, "")
+            return self.locked_gaps.get(start, "")
         for offset in range(start, end):
-            if offset in self._locked_chars:
-                return self._locked_chars[offset]
+            if offset in self.locked_chars:
+                return self.locked_chars[offset]
         return ""

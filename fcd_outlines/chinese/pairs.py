@@ -1,6 +1,6 @@
 """What is known of each pair of common characters, as one table for array look-ups."""
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import zip_longest
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fcd_outlines.cache import Arrays, cached, digest
 from fcd_outlines.chinese.dictionary import COMMON, NO_WORD, RARE, dictionary
 from fcd_outlines.chinese.dictionary import VERSION as DICTIONARY_VERSION
+from fcd_outlines.chinese.script import is_han
 from fcd_outlines.chinese.similarity import characters
 from fcd_outlines.chinese.wording import (
     code_points,
@@ -38,6 +39,8 @@ class Pairs:
         self._table[0] = self._table[:, 0] = -_LEAST_AFFINITY / _STEP * _AFFINITY
         self._table.flat[cells] = values
         self._log_shares = np.log(np.append(_RAREST, shares), dtype=np.float32)
+        self._seen_beside = lru_cache(maxsize=4096)(self._find_seen_beside)
+        self._column = lru_cache(maxsize=2048)(lambda char: self._table[:, char].copy())
 
     def look_up(
         self, firsts: np.ndarray, seconds: np.ndarray
@@ -46,9 +49,13 @@ class Pairs:
 
         That is the log of how much more often it occurs than chance would have it.
         """
-        values = self._table[self._ids[firsts], self._ids[seconds]]
+        values = self._table.take(self._ids.take(firsts) * len(self._table) + self._ids[seconds])
         affinity = values // _AFFINITY * np.float32(_STEP) + _LEAST_AFFINITY
         return NO_WORD - values % _SEEN, values & _SEEN > 0, affinity
+
+    def has(self, chars: np.ndarray) -> np.ndarray:
+        """Whether each is a common character."""
+        return self._ids[chars] > 0
 
     def log_shares(self, chars: np.ndarray) -> np.ndarray:
         """How frequent each character is."""
@@ -56,15 +63,28 @@ class Pairs:
 
     def are_words(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """A row for each of `firsts`, and a column for each of `seconds`."""
-        return self._table[self._ids[firsts, None], self._ids[seconds]] % _SEEN > 0
+        return self._table[self._ids[firsts]].take(self._ids[seconds], 1) % _SEEN > 0
 
     def is_seen(self, pair: str) -> bool:
         return len(pair) == 2 and bool(self.look_up(*code_points(pair))[1])
 
-    def seen_beside(self, char: int, after: bool) -> np.ndarray:
-        """The characters that legal prose has just after this one, or just before it."""
-        line = self._table[self._ids[char]] if after else self._table[:, self._ids[char]]
-        return self._chars[np.flatnonzero(line & _SEEN)]
+    def between(self, left: int, right: int) -> tuple[np.ndarray, np.ndarray]:
+        """The characters that legal prose has between these, and how usual each is there.
+
+        A neighbour that is not Chinese rules nothing out.
+        """
+        after = is_han(chr(left))
+        ids, fit = self._seen_beside(self._ids[left if after else right], after)
+        if after and is_han(chr(right)):
+            values = self._column(self._ids[right])[ids]
+            seen = (values & _SEEN).nonzero()[0]
+            ids, fit = ids[seen], fit[seen] + values[seen] // _AFFINITY * np.float32(_STEP)
+        return self._chars[ids], fit
+
+    def _find_seen_beside(self, char: int, after: bool) -> tuple[np.ndarray, np.ndarray]:
+        line = self._table[char] if after else self._column(char)
+        ids = np.flatnonzero(line & _SEEN)
+        return ids, self._log_shares[ids] + line[ids] // _AFFINITY * np.float32(_STEP)
 
 
 @cache

@@ -27,6 +27,11 @@ def is_only_traditional(char: str) -> bool:
 
 
 def is_traditional(text: str) -> bool:
-    chars = [char for char in set(text) if is_han(char)]
-    simplified = [c for c in chars if in_simplified(c) and not c.encode("big5", "ignore")]
-    return sum(map(is_only_traditional, chars)) > len(simplified)
+    return sum(map(_lean, set(text))) > 0
+
+
+@lru_cache(maxsize=1 << 15)
+def _lean(char: str) -> int:
+    """1 for a character of the traditional script only, and -1 for one of the simplified only."""
+    only_simplified = in_simplified(char) and not char.encode("big5", "ignore")
+    return is_han(char) * (is_only_traditional(char) - only_simplified)

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -12,11 +11,12 @@ import numpy as np
 from fcd_outlines.cache import Arrays, cached, digest, from_array, to_array
 from fcd_outlines.chinese.script import in_traditional
 
-_VERSION = 5
+_VERSION = 6
 # Later readings are archaic.
 _READINGS = 2
 # The tables count in powers of two. This keeps the 4,500 or so characters of ordinary prose.
 _COMMON = 10.5
+_CODE_BITS = 21
 _LIKE_STROKES = 0.7
 _LIKE_STROKES_WITH_SHARED_PART = 0.5
 # What accents merge: z/zh, c/ch, s/sh, n/l/r, f/h, and -n/-ng.
@@ -36,8 +36,10 @@ class Characters:
 
         `traits` has a row for each of its characters: numbers that are equal where two agree.
         """
-        self._strokes, self._traits = strokes, traits
-        self._rows = {char: row for row, char in enumerate(sounds)}
+        self._traits, self._rows = traits, np.full(0x110000, -1, np.int32)
+        self._rows[[*map(ord, sounds)]] = np.arange(len(sounds))
+        self._strokes = np.array([*(strokes.get(char, char) for char in sounds), "?"], object)
+        self._like_shapes, self._twin_shapes = _listed(shapes), _listed(twins)
         self._sounds, self._shapes, self._twins = sounds, shapes, twins
         #: In either script. Only these are ever offered as lookalikes.
         self.common = frozenset(shapes)
@@ -54,19 +56,26 @@ class Characters:
         """Its usual reading, as an accent may blur it."""
         return _blur(self._sounds.get(char, [""])[0])
 
-    def likeness(self, firsts: Sequence[str], seconds: Sequence[str]) -> np.ndarray:
-        """For each two characters, a row of measures from 0 to 1. The last is of their strokes."""
+    def likeness(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """For each two code points, a row of measures from 0 to 1. The last is of their strokes."""
         from rapidfuzz.distance import Levenshtein
         from rapidfuzz.process import cpdist
 
-        sides = (firsts, seconds)
-        one, other = (self._traits[[self._rows.get(c, -1) for c in side]] for side in sides)
-        orders = ([self._strokes.get(char, char) for char in side] for side in sides)
+        rows = self._rows[firsts], self._rows[seconds]
+        one, other = (self._traits[side] for side in rows)
         # Either reading of one, which are the first two traits, may be either of the other.
         any_reading = (one[:, :2, None] == other[:, None, :2]).any((1, 2))
-        listed = [b in self._shapes.get(a, "") for a, b in zip(firsts, seconds, strict=True)]
+        orders = (self._strokes[side].tolist() for side in rows)
         strokes = cpdist(*orders, scorer=Levenshtein.normalized_similarity)
+        listed = _is_listed(self._like_shapes, firsts, seconds)
         return np.column_stack([one == other, any_reading, listed, strokes])
+
+    def have_twins(self, chars: np.ndarray) -> np.ndarray:
+        return np.isin(chars, self._twin_shapes >> _CODE_BITS)
+
+    def are_twins(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """`same_strokes`, for code points."""
+        return _is_listed(self._twin_shapes, firsts, seconds)
 
     def same_sound(self, char: str) -> set[str]:
         """Tones are ignored, as pinyin keyboards ignore them."""
@@ -85,6 +94,17 @@ class Characters:
     def same_strokes(self, char: str) -> set[str]:
         """Like in shape, and written with the same strokes in the same order: 己 and 已."""
         return set(self._twins.get(char, ""))
+
+
+def _listed(partners: dict[str, str]) -> np.ndarray:
+    """Each pair as one number, in order."""
+    firsts = np.repeat([*map(ord, partners)], [*map(len, partners.values())])
+    return np.sort(firsts << _CODE_BITS | [*map(ord, "".join(partners.values()))])
+
+
+def _is_listed(listed: np.ndarray, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    wanted = firsts.astype(np.int64) << _CODE_BITS | seconds
+    return listed.take(listed.searchsorted(wanted), mode="clip") == wanted
 
 
 @cache
@@ -126,7 +146,7 @@ def _build() -> Arrays:
     sounds = {
         char: [*dict.fromkeys([usual[0], *pinyin(char, Style.NORMAL, True)[0][:_READINGS]])]
         for char, usual in tables.dict_char_pinyin.items()
-        if usual
+        if usual and len(char) == 1
     }
     common = [
         char

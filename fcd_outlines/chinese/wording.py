@@ -13,9 +13,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fcd_outlines.cache import Arrays, cached, digest
+from fcd_outlines.cache import Arrays, cached, digest, from_gaps, to_gaps
 
-LONGEST_RUN = 5
+LONGEST_RUN, LONGEST_FORMAL = 5, 4
 PERSON = "\ue000"
 """Stands for anyone's name, so that the table knows where names occur but knows no name."""
 
@@ -31,6 +31,8 @@ for _others, _usual in [
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # Counts are stored as a byte: this many steps for each factor of e.
 _STEPS = 8
+# The tables that ship keep shorter hashes, so one unseen run in 200 passes for a listed one.
+_DROPPED_BITS = 4
 # Taken from the count of every run, and left for the runs that were never seen.
 _DISCOUNT = 0.9
 # The share of every estimate that is left to the shorter context, since other prose differs.
@@ -58,7 +60,7 @@ def _hashed(columns: Sequence[np.ndarray]) -> np.ndarray:
     return (rows * _MIXER >> np.uint64(32)).astype(np.uint32)
 
 
-def _hashes(text: str, longest: int = LONGEST_RUN) -> np.ndarray:
+def run_hashes(text: str, longest: int = LONGEST_RUN) -> np.ndarray:
     """Row `n` has the hash of the `n + 1` characters that end at each offset."""
     codes = _codes(_BREAK * (longest - 1) + text)
     return _hashed([codes[start : start + len(text)] for start in reversed(range(longest))])
@@ -78,7 +80,8 @@ class Runs:
         """`hashes` are sorted, and `figures` has a column for each."""
         # One more entry, with no figures, ends every search.
         self._hashes = np.append(hashes, np.uint32(0xFFFFFFFF))
-        self._figures = np.ascontiguousarray(np.pad(figures, [(0, 0), (0, 1)]), np.float32)
+        self._figures = np.zeros((len(figures), len(self._hashes)), np.float32)
+        self._figures[:, :-1] = figures
         # Where the hashes with the same first bits start: far quicker than a binary search.
         self._low_bits = 31 - len(hashes).bit_length()
         sizes = np.bincount(hashes >> self._low_bits, minlength=1 << 32 - self._low_bits)
@@ -106,7 +109,7 @@ def counted(documents: Iterable[str]) -> Runs:
     """How often each run stands in the documents."""
     text, overlap = _BREAK * (LONGEST_RUN - 1) + _BREAK.join(documents) + _BREAK, LONGEST_RUN - 1
     parts = [
-        _hashes(text[start - overlap : start + _HASHED_AT_ONCE])[:, overlap:]
+        run_hashes(text[start - overlap : start + _HASHED_AT_ONCE])[:, overlap:]
         for start in range(overlap, len(text), _HASHED_AT_ONCE)
     ]
     hashes, counts = np.unique(np.hstack(parts), return_counts=True)
@@ -122,7 +125,7 @@ def word_frequencies() -> Runs:
 
         known = {w: f for w, f in get_frequency_dict("zh").items() if len(w) <= LONGEST_RUN}
         lengths = np.array([*map(len, known)])
-        own = _hashes("".join(known))[lengths - 1, lengths.cumsum() - 1]
+        own = run_hashes("".join(known))[lengths - 1, lengths.cumsum() - 1]
         hashes, first = np.unique(own, return_index=True)
         return {"hashes": hashes, "figures": np.array([[*known.values()]], np.float32)[:, first]}
 
@@ -146,7 +149,7 @@ class Wording(Runs):
         cls, documents: Iterable[str], fewest_documents: int = 1, longest: int = LONGEST_RUN
     ) -> "Wording":
         """Runs that fewer documents have are left out: they are slips, or one case's details."""
-        each = [_hashes(document + _BREAK, longest) for document in documents]
+        each = [_shortened(run_hashes(document + _BREAK, longest)) for document in documents]
         runs = np.concatenate(each, axis=1)
         hashes, first, counts = np.unique(runs, return_index=True, return_counts=True)
         _, spread = np.unique(np.concatenate([*map(np.unique, each)]), return_counts=True)
@@ -160,19 +163,21 @@ class Wording(Runs):
 
     def save(self, file: BinaryIO) -> None:
         steps = np.rint(np.log(self._figures[:, :-1]) * _STEPS).astype(np.uint8)
-        # The gaps' bytes, place by place, compress to half of what the hashes take.
-        gaps = np.diff(self._hashes[:-1], prepend=0).astype("<u4").view(np.uint8).reshape(-1, 4).T
-        np.savez_compressed(file, gaps=gaps.copy(), steps=steps.copy("F"), total=self.total)
+        gaps = to_gaps(self._hashes[:-1] >> _DROPPED_BITS)
+        np.savez_compressed(file, gaps=gaps, steps=steps.copy("F"), total=self.total)
 
     @classmethod
     def load(cls, file: BinaryIO) -> "Wording":
         stored = np.load(file, allow_pickle=False)
-        hashes = stored["gaps"].T.copy().view("<u4").cumsum(dtype=np.uint32)
+        hashes = from_gaps(stored["gaps"]) << _DROPPED_BITS
         return cls(hashes, np.exp(stored["steps"] / _STEPS), int(stored["total"]))
+
+    def look_up(self, hashes: np.ndarray) -> np.ndarray:
+        return super().look_up(_shortened(hashes))
 
     def counts(self, text: str, longest: int = LONGEST_RUN) -> np.ndarray:
         """Row `n` says how often the `n + 1` characters that end at each offset were seen."""
-        return self.look_up(_hashes(text, longest))[0]
+        return self.look_up(run_hashes(text, longest))[0]
 
     def count(self, run: str) -> float:
         return float(self.counts(run, len(run))[-1, -1])
@@ -182,7 +187,7 @@ class Wording(Runs):
 
     def log_probs(self, text: str) -> np.ndarray:
         """Of each character, given those before it. The text is taken to start a line."""
-        return self.log_probs_from(self.look_up(_hashes(_BREAK + text)))
+        return self.log_probs_from(self.look_up(run_hashes(_BREAK + text)))
 
     def log_probs_from(self, figures: np.ndarray) -> np.ndarray:
         """Of all but the first of successive characters, from the runs that end with each."""
@@ -201,19 +206,30 @@ class Wording(Runs):
 
         Only the characters on either side are judged, since a name may be spelled any way.
         """
-        padded = f"。。。{text}。。。"
-        counts, offsets = self.counts(padded, 3), np.arange(len(text) + 1) + 3
-        usual = self.count(PERSON) / self.total
-        before = after = np.full(len(offsets), usual)
-        codes, person = _codes(padded), np.full(len(offsets), ord(PERSON))
-        for length in (1, 2, 3):
-            left = [codes[offsets - n] for n in range(1, length + 1)]
-            right = [codes[offsets + n] for n in reversed(range(length))]
-            seen = self.look_up(_hashed([person, *left])[-1])[0]
-            before = _smoothed(seen, counts[length - 1, offsets - 1], before)
-            seen = self.look_up(_hashed([*right, person])[-1])[0]
-            after = _smoothed(seen, counts[length - 1, offsets + length - 1], after)
+        codes, usual = _codes(f"。。。{text}。。。"), self._share_of_names
+        steps, offsets = np.arange(3)[:, None], np.arange(len(text) + 1) + 3
+        left, right = codes[offsets - 1 - steps], codes[offsets + steps]
+        # From the last character back, by side and length: the neighbours, and those with a name.
+        runs = np.zeros((4, 4, 3, len(offsets)), np.uint32)
+        runs[:3, 0], runs[1:, 1], runs[0, 1] = left[:, None], left[:, None], ord(PERSON)
+        for length in range(3):
+            runs[: length + 1, 2:, length] = right[length::-1, None]
+            runs[length + 1, 3, length] = ord(PERSON)
+        lengths = np.arange(3) + np.array([[0], [1], [0], [1]])
+        counts = self.look_up(_hashed([*runs])[lengths, np.arange(4)[:, None], np.arange(3)])[0]
+        chances = np.full((2, len(offsets)), usual)
+        for length in range(3):
+            chances = _smoothed(counts[1::2, length], counts[::2, length], chances)
+        before, after = chances
         return _logit(before), _logit(after) - _logit(usual)
+
+    @cached_property
+    def _share_of_names(self) -> float:
+        return self.count(PERSON) / self.total
+
+
+def _shortened(hashes: np.ndarray) -> np.ndarray:
+    return hashes >> _DROPPED_BITS << _DROPPED_BITS
 
 
 def _smoothed(seen: np.ndarray, context: np.ndarray, shorter: np.ndarray) -> np.ndarray:
@@ -232,6 +248,11 @@ def legal_wording() -> Wording:
 def formal_wording() -> Wording:
     """That of statutes and stock phrases, however rare: they hold no slips and no one's details."""
     return built_in("formal_wording.npz")
+
+
+def wordings() -> dict[str, tuple[Wording, int]]:
+    """Both, each with the longest run that it lists."""
+    return {"cases": (legal_wording(), LONGEST_RUN), "formal": (formal_wording(), LONGEST_FORMAL)}
 
 
 @cache

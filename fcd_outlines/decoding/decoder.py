@@ -19,7 +19,7 @@ from fcd_outlines.generation.stepwise import LogitsForest, write_stepwise
 from fcd_outlines.generation.trace import replay
 from fcd_outlines.index.eager import OutlinesIndex
 from fcd_outlines.index.lazy import LazyIndex
-from fcd_outlines.search.draft import Detour, Draft, Outcome
+from fcd_outlines.search.draft import Draft, Outcome
 from fcd_outlines.search.problem import Problem, Prompt
 from fcd_outlines.search.reading import Reading
 from fcd_outlines.search.search import prepare, search
@@ -236,9 +236,5 @@ class Decoder:
 
 def _for_no_costs(problem: Problem) -> Problem:
     """A grammar alone makes every path free, so only those that cost next to nothing stay."""
-
-    def propose(surprise: Any) -> list[Detour]:
-        proposed = problem.propose(surprise) if problem.propose else []
-        return [each for each in proposed if each.extra_cost - each.support < _DEAREST_UNCHARGED]
-
-    return replace(problem, weight=0.0, propose=propose)
+    cheap = [d for d in problem.proposed or () if d.extra_cost - d.support < _DEAREST_UNCHARGED]
+    return replace(problem, weight=0.0, proposed=cheap)

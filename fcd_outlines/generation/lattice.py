@@ -27,7 +27,7 @@ class Lattice:
         self._draft = draft = problem.first_draft()
         margin = max(problem.weight * problem.most_evidence if problem.weight else 0, _LEAST_MARGIN)
         self.detours = draft.distinct_detours(problem.effort.cheap, margin)
-        self.detours += problem.propose(None) if problem.propose else []
+        self.detours += problem.proposed or ()
         self._arcs: list[list[Arc]] = [
             [(only(step.char), station, 0.0, None)] for station, step in enumerate(draft.steps, 1)
         ]

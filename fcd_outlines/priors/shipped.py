@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fcd_outlines.cache import Arrays, digest
+from fcd_outlines.cache import Arrays, digest, from_gaps, to_gaps
 from fcd_outlines.retrieval.terms import units
 
 
@@ -27,18 +27,16 @@ def save(path: Path, arrays: dict[str, Any]) -> None:
 def packed(name: str, table: np.ndarray) -> Arrays:
     """A table of bytes that are mostly zero, as the others and the gaps between them."""
     places = np.flatnonzero(table)
-    gaps = np.diff(places, prepend=0).astype("<u4")
     return {
         f"{name} shape": np.array(table.shape),
-        # With each byte of the gaps in a row of its own, the high ones compress to nothing.
-        f"{name} gaps": gaps.view(np.uint8).reshape(-1, 4).T.copy(),
+        f"{name} gaps": to_gaps(places),
         f"{name} values": table.ravel()[places],
     }
 
 
 def unpacked(name: str, arrays: Arrays) -> np.ndarray:
     table = np.zeros(arrays[f"{name} shape"], dtype=np.int8)
-    table.ravel()[arrays[f"{name} gaps"].T.copy().view("<u4").cumsum()] = arrays[f"{name} values"]
+    table.ravel()[from_gaps(arrays[f"{name} gaps"])] = arrays[f"{name} values"]
     return table
 
 

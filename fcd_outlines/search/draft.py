@@ -51,6 +51,8 @@ class Outcome:
     taken: Sequence[Detour] = ()
     #: Every detour that was scored in full, best first.
     scored: Sequence[Detour] = ()
+    #: How much each character of the draft surprised the model, if it was read.
+    surprise: Sequence[float] = ()
 
 
 class _Branch(NamedTuple):

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from fcd_outlines.automata.paths import cheapest
 from fcd_outlines.automata.protocol import Automaton, Mark
 from fcd_outlines.search.draft import Detour, Draft
@@ -53,7 +51,7 @@ class Problem:
     weight: float = 1.0
     #: The most evidence that one detour can have, so that costlier ones need no model.
     most_evidence: float = math.inf
-    baseline: Callable[[Mark], float] = lambda mark: 0.0
+    baseline: Callable[[Mark], float] | None = None
     ending: str = ""
     #: A regular expression for the tokens among which probabilities are normalised; or all.
     alphabet: str | None = None
@@ -63,8 +61,8 @@ class Problem:
     tolerance: float = 0.0
     #: The cheapest path, if it is known.
     draft: Draft | None = None
-    #: Gives more detours to try, from the model's surprise at each character of the draft, if any.
-    propose: Callable[[np.ndarray | None], Sequence[Detour]] | None = None
+    #: More detours to try. Where they are given, even as none, the draft is always read.
+    proposed: Sequence[Detour] | None = None
     #: The costs leave the answer's wording open, so the model writes the draft.
     open_ended: bool = False
 
@@ -73,4 +71,6 @@ class Problem:
 
     def expected(self, detour: Detour) -> float:
         """The change in log-probability that a detour would bring whatever the case."""
+        if self.baseline is None:
+            return 0.0
         return sum(map(self.baseline, detour.marks)) - sum(map(self.baseline, detour.dropped_marks))

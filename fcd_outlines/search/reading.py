@@ -55,10 +55,10 @@ class Reading:
         """The first token that starts at or after a character offset."""
         return self.cuts[bisect_left(self.cut_offsets, offset)]
 
-    def surprise_by_character(self) -> np.ndarray:
+    def surprise_by_character(self) -> list[float]:
         """A token's surprise is shared out among its characters."""
         totals, lengths = np.add.reduceat(self.surprise, self.cuts[:-1]), np.diff(self.cut_offsets)
-        return np.repeat(totals / lengths, lengths)[: len(self.draft.text)]
+        return np.repeat(totals / lengths, lengths)[: len(self.draft.text)].tolist()
 
     def hope(self, first: int, stop: int) -> float:
         """How much of the surprise of these tokens a detour just before them may explain."""

@@ -7,6 +7,7 @@ beats their cost are taken.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from fcd_outlines.errors import NAN_LOGITS, CaseError
@@ -29,9 +30,9 @@ def prepare(problem: Problem, draft: Draft, vocabulary: Vocabulary) -> Reading |
         return None
     reading, effort = Reading(problem, draft, vocabulary), problem.effort
     cheap = draft.distinct_detours(effort.cheap, problem.weight * problem.most_evidence)
-    for detour in cheap:
+    for detour in (*cheap, *(problem.proposed or ())):
         reading.consider(detour)
-    return reading if reading.trials or effort.suggested or problem.propose else None
+    return reading if reading.trials or effort.suggested or problem.proposed is not None else None
 
 
 def search(
@@ -40,18 +41,16 @@ def search(
     """`free_nodes` changes how many passes it takes, and not what is found."""
     for reading, tree in zip(readings, forest.trees, strict=True):
         reading.plant(tree)
-        if not reading.problem.effort.prune:
-            for trial in reading.trials.values():
-                _places(trial, math.inf)  # So that one pass reads draft and detours together.
+    first = [trial for reading in readings for trial in reading.trials.values()]
+    all_free = sum(trial.unscored for trial in first) <= free_nodes
+    for trial in first:
+        if all_free or not trial.reading.problem.effort.prune:
+            _places(trial, math.inf)  # So that one pass reads draft and detours together.
     places = [(reading.tree, node) for reading in readings for node in reading.nodes]
     log_probs = iter(forest.log_probs(places, [t for each in readings for t in each.tokens]))
     for reading in readings:
         reading.surprise = [-log_prob for log_prob in islice(log_probs, len(reading.tokens))]
     suggest_detours(forest, readings)
-    for reading in readings:
-        if (propose := reading.problem.propose) and not any(map(math.isnan, reading.surprise)):
-            for detour in propose(reading.surprise_by_character()):
-                reading.consider(detour)
 
     running = [list(reading.trials.values()) for reading in readings]
     for depth, trials_per_token in _ROUNDS:
@@ -103,4 +102,4 @@ def _decide(reading: Reading) -> Outcome | CaseError:
     for detour in scored:
         if detour.gain > 0 and not any(map(detour.competes_with, taken)):
             taken.append(detour)
-    return reading.draft.outcome(taken, scored)
+    return replace(reading.draft.outcome(taken, scored), surprise=reading.surprise_by_character())

@@ -26,15 +26,12 @@ def test_a_batch_of_clozes_is_answered_as_by_a_plain_pass_over_each(folder, mode
     network = AutoModelForMaskedLM.from_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     clozes = [
-        Cloze(TEXT[start:at], middle, TEXT[at + 1 :], shown)
+        Cloze(TEXT[start:at], middle, TEXT[at + 1 :])
         for start, at in [(0, 9), (7, 9), (3, 5)]
         for middle in ("认", "事实", "")
-        for shown in (middle, None)
     ]
-    for (left, middle, right, shown), filling in zip(
-        clozes, model.engine.fill(clozes), strict=True
-    ):
-        seen = tokenizer.mask_token * len(middle) if shown is None else shown
+    for (left, middle, right), filling in zip(clozes, model.engine.fill(clozes), strict=True):
+        seen = tokenizer.mask_token * len(middle)
         logits = network(torch.tensor([tokenizer.encode(left + seen + right)])).logits[0]
         meant = tokenizer.encode(left + middle + right)
         own = logits.log_softmax(-1)[range(len(meant)), meant].tolist()
@@ -43,7 +40,7 @@ def test_a_batch_of_clozes_is_answered_as_by_a_plain_pass_over_each(folder, mode
         beside = own[start - 2 : start] + own[end : end + 2]
         assert filling.beside == pytest.approx(beside, abs=1e-4)
         best = tokenizer.convert_ids_to_tokens(logits[start:end].argmax(-1).tolist())
-        assert [char for char, _ in filling.best] == best
+        assert [choices[0][0] for choices in filling.best] == best
 
 
 def test_a_masked_model_proofreads_alone_within_the_language(model):

@@ -3,15 +3,17 @@
 import math
 import random
 
-import numpy as np
 import pytest
 from tiny_models import character_tokenizer, preferring_model, random_model, record_passes
 
 from fcd_outlines import Proofreader
+from fcd_outlines.automata.edits import Copy, EditRules
 from fcd_outlines.search import search
 from fcd_outlines.tasks.proofreading import guesses
 from fcd_outlines.tasks.proofreading.candidates import KINDS, CandidateFinder
 from fcd_outlines.tasks.proofreading.grammar import proofreading_grammar
+from fcd_outlines.tasks.proofreading.places import SORTS
+from fcd_outlines.tasks.proofreading.sheet import Piece, Sheet
 from fcd_outlines.tasks.proofreading.slips import Slips
 
 PARTS = [
@@ -43,14 +45,17 @@ def test_candidates_are_edits_of_the_language_at_its_costs(traditional, caution)
     slips, rng = Slips(proofreading_grammar(), traditional, caution, REMEMBERED), random.Random(0)
     finder = CandidateFinder(slips)
     for text in [random_text(rng) for _ in range(12)]:
-        found = finder.candidates(text, np.arange(len(text)), np.arange(len(text)))
+        sheet = Sheet([Piece(Copy(text, EditRules(slips.edits)), [])])
+        tried = sheet.spread([[1] * len(text)])[:, None].repeat(len(SORTS), 1) > 0
+        found = finder.candidates(sheet, tried, {})
+        found = found._replace(at=found.at - sheet.starts[0])
         cheapest = {}
         for after, *facts, cost in zip(
             found.after(), found.at, found.replaces, found.kind, found.cost, strict=True
         ):
             edit = (after, facts[0], facts[1], KINDS[facts[2]])
             cheapest[edit] = min(cost, cheapest.get(edit, math.inf))
-        writings = [slips.edits(text, at) for at in range(len(text))]
+        writings = [[*slips.edits(text, at)] for at in range(len(text))]
         for (after, at, replaces, kind), cost in cheapest.items():
             assert cost == pytest.approx(
                 min(
@@ -69,21 +74,32 @@ def test_candidates_are_edits_of_the_language_at_its_costs(traditional, caution)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_proposed_edit_has_a_reason_exactly_if_the_language_lacks_it(seed, monkeypatch):
     rng, seen, decide = random.Random(seed), [], search._decide
-    monkeypatch.setattr(
-        search,
-        "_decide",
-        lambda r: seen.append((r.problem, r.surprise_by_character())) or decide(r),
-    )
+    monkeypatch.setattr(search, "_decide", lambda r: seen.append(r.problem) or decide(r))
     texts = ["被告欠原告款，未付可一协商" + random_text(rng).replace("\n", "") for _ in range(3)]
     Proofreader(random_model(tokenizer=character_tokenizer("".join(texts)), seed=seed), caution=-9)(
         texts
     )
     verdicts = [
         (problem.automaton.allows([(d.start, d.end, d.text)]), not d.marks[0].reason)
-        for problem, surprise in seen
-        for d in problem.propose(surprise + 20)
+        for problem in seen
+        for d in problem.proposed
     ]
     assert set(verdicts) == {(True, True), (False, False)}
+
+
+def test_a_text_has_the_same_guesses_alone_and_among_others():
+    rng, proofreader = random.Random(0), Proofreader(None)
+    texts = [random_text(rng) + random_text(rng) for _ in range(40)]
+
+    def guessed(texts):
+        documents = [proofreader.ranker.document(proofreader.automaton(text)) for text in texts]
+        found = proofreader.ranker.guessed(documents, [dict.fromkeys(d.pieces) for d in documents])
+        return [{guess[:4]: guess.odds for guess in own} for own in found]
+
+    together = guessed(texts)
+    assert sum(map(bool, together)) > 20
+    for text, own in zip(texts, together, strict=True):
+        assert guessed([text]) == [pytest.approx(own, abs=1e-3)]
 
 
 def test_the_pruned_search_makes_the_edits_of_an_unpruned_one(monkeypatch):
@@ -115,4 +131,4 @@ def test_reading_ahead_saves_passes_and_changes_no_answer():
     (plain, many), (ahead, few) = runs
     assert plain == ahead
     assert plain.corrected == clean
-    assert few == 2 < many
+    assert few == 1 < many

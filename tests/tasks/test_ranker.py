@@ -13,6 +13,7 @@ from fcd_outlines.engines.masked.cloze import Filling
 from fcd_outlines.evaluation.slips import with_slips
 from fcd_outlines.formats.records import Record
 from fcd_outlines.tasks.proofreading import archive, fitting
+from fcd_outlines.tasks.proofreading.guesses import Lead
 from fcd_outlines.tasks.proofreading.planter import Planter
 from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.weights import Weights
@@ -30,12 +31,12 @@ class Knowing(Engine):
 
     def fill(self, clozes):
         self.asked += clozes
-        return [self.filling(left[-2:], middle, right[:2]) for left, middle, right, _ in clozes]
+        return [self.filling(left[-2:], middle, right[:2]) for left, middle, right in clozes]
 
     def filling(self, left, middle, right):
         log_prob = -1e-6 if left + middle + right in self.text else -6.0
         best = self.text.partition(left or "。")[2].ljust(9)[: len(middle)]
-        return Filling([log_prob] * 4, [log_prob] * len(middle), [(char, -0.1) for char in best])
+        return Filling([log_prob] * 4, [log_prob] * len(middle), [[(char, -0.1)] for char in best])
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +54,8 @@ def short_fit(monkeypatch):
 def usage_odds(text, wanted, **options):
     proofreader = Proofreader(None, **options)
     document = proofreader.ranker.document(proofreader.automaton(text))
-    hope = np.full(len(text), 9.0)
-    found = proofreader.ranker.guesser(False).guesses(document.whole, document.own, hope)
+    lead = Lead(np.full(len(text), 9.0), set())
+    (found,) = proofreader.ranker.guessed([document], [{(0, len(text)): lead}])
     return max((each.odds for each in found if each.applied(text) == wanted), default=-np.inf)
 
 

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-NEIGHBOURS = 2
+NEIGHBOURS, CHOICES = 2, 3
 
 
 class Cloze(NamedTuple):
-    """How likely is `middle` between `left` and `right`?"""
+    """How likely is `middle`, which is masked, between `left` and `right`?"""
 
     left: str
     middle: str
     right: str
-    #: The characters that the model sees in place of `middle`, as many. None masks them.
-    shown: str | None = None
 
 
 class Filling(NamedTuple):
@@ -23,8 +21,8 @@ class Filling(NamedTuple):
     beside: list[float]
     #: Of each character of the middle.
     middle: list[float]
-    #: The model's own choice for each character of the middle.
-    best: list[tuple[str, float]]
+    #: The model's own `CHOICES` for each character of the middle, the best first.
+    best: list[list[tuple[str, float]]]
 
 
 class Filler(Protocol):

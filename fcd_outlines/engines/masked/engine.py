@@ -10,7 +10,7 @@ import torch
 
 from fcd_outlines.cache import digest
 from fcd_outlines.engines.engine import Engine, Frame
-from fcd_outlines.engines.masked.cloze import NEIGHBOURS, Cloze, Filling
+from fcd_outlines.engines.masked.cloze import CHOICES, NEIGHBOURS, Cloze, Filling
 from fcd_outlines.engines.transformers.engine import checksum
 from fcd_outlines.engines.transformers.precision import for_changing_shapes, rounded_rows
 from fcd_outlines.errors import ModelError
@@ -56,9 +56,9 @@ class MaskedEngine(Engine):
         ids = self._tokenizer.convert_tokens_to_ids
         # By the tokens shown: each cloze's number, a place, its token, and where the middle starts.
         asked: dict[tuple[int, ...], list[tuple[int, int, int, int]]] = defaultdict(list)
-        for number, (left, middle, right, shown) in enumerate(clozes):
+        for number, (left, middle, right) in enumerate(clozes):
             before, after = [self._first, *self._encode(left)], [*self._encode(right), self._last]
-            seen = [self._mask] * len(middle) if shown is None else ids([*shown])
+            seen = [self._mask] * len(middle)
             meant, end = [*before, *ids([*middle]), *after], len(before) + len(middle)
             places = range(max(len(before) - NEIGHBOURS, 1), min(end + NEIGHBOURS, len(meant) - 1))
             asked[(*before, *seen, *after)] += [
@@ -74,7 +74,8 @@ class MaskedEngine(Engine):
                 filling, size = fillings[number], len(clozes[number].middle)
                 if start <= at < start + size:
                     filling.middle.append(own)
-                    filling.best.append((self._tokenizer.convert_ids_to_tokens(best), most))
+                    chars = self._tokenizer.convert_ids_to_tokens(best)
+                    filling.best.append([*zip(chars, most, strict=True)])
                 else:
                     filling.beside[at - start + NEIGHBOURS - size * (at >= start)] = own
         return fillings
@@ -82,8 +83,8 @@ class MaskedEngine(Engine):
     @torch.inference_mode()
     def _read(
         self, rows: Sequence[Sequence[int]], wanted: Sequence[tuple[int, int, int]]
-    ) -> list[tuple[float, int, float]]:
-        """For each row, place and token: its log-probability, the best token, and that one's."""
+    ) -> list[tuple[float, list[int], list[float]]]:
+        """For each row, place and token: its log-probability, the best tokens, and theirs."""
         if not wanted:
             return []
         network, width = self.network, -(-len(rows[-1]) // _LENGTH_STEP) * _LENGTH_STEP
@@ -102,6 +103,6 @@ class MaskedEngine(Engine):
         ):
             logits = network(input_ids=tokens.clamp(0), attention_mask=tokens >= 0).logits
         log_probs = logits.float().log_softmax(-1).nan_to_num(0.0)
-        most, best = log_probs.max(-1)
+        most, best = log_probs.topk(CHOICES)
         columns = log_probs[place_of, asked[:, 2]], best[place_of], most[place_of]
         return [*zip(*(column.tolist() for column in columns), strict=True)]

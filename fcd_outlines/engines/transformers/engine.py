@@ -1,5 +1,6 @@
 """A Transformers model with its tokenizer."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from fcd_outlines.engines.transformers.forest import TorchForest
 from fcd_outlines.engines.transformers.precision import arithmetic_of
 from fcd_outlines.engines.transformers.readers import TreeReader
 from fcd_outlines.engines.transformers.scorer import Scorer
+from fcd_outlines.engines.transformers.sequences import SequenceReader
 from fcd_outlines.errors import ModelError
 from fcd_outlines.generation.requests import Guidance
 from fcd_outlines.index.vocabulary import Vocabulary
@@ -46,6 +48,9 @@ class TransformersEngine(Engine):
             self.batch_limits, self.free_nodes = _ACCELERATOR_BATCH, _FREE_ON_AN_ACCELERATOR
         elif self.precision.startswith("int8"):
             self.batch_limits = _SMALL_MEMORY_BATCH
+        if isinstance(reader := self._scorer.reader, SequenceReader) and reader.forking:
+            # Each further pass would read every text again from its start.
+            self.free_nodes = sys.maxsize
 
     @property
     def reads_trees(self) -> bool:

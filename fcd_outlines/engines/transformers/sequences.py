@@ -26,7 +26,7 @@ class SequenceReader:
 
     def __init__(self, network: Any, *, forking: bool, as_logits: bool) -> None:
         self._layers = network if as_logits else network.get_decoder()
-        self._device, self._forking, self._as_logits = input_device(network), forking, as_logits
+        self._device, self.forking, self._as_logits = input_device(network), forking, as_logits
 
     def start(self, shared: Sequence[int], trees: Sequence[Tree]) -> Memory:
         return {}
@@ -40,7 +40,7 @@ class SequenceReader:
         leaves = sorted(unread - {(number, trees[number].parents[node]) for number, node in unread})
         lineages = [[(n, node) for node in trees[n].lineage(leaf)] for n, leaf in leaves]
         if lineages:
-            levels = _levels(trees, lineages) if self._forking else []
+            levels = _levels(trees, lineages) if self.forking else []
             forked = sum(len(level) + _PASS_IN_TOKENS for level in levels)
             if levels and forked < sum(map(len, lineages)):
                 yield from self._by_depth(levels, unread)

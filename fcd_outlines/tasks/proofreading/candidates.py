@@ -3,7 +3,7 @@
 This is the fast path. `slips.py` defines the edits and their costs, and a test holds the two equal.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from fcd_outlines.chinese.dictionary import COMMON, NO_WORD, RARE
 from fcd_outlines.chinese.pairs import pairs
-from fcd_outlines.chinese.script import HAN_RANGES, is_han
 from fcd_outlines.chinese.wording import LONGEST_RUN, code_points
-from fcd_outlines.tasks.proofreading.slips import CAPITALS, CHEAPEST, SWAPS, Slips, recurs
+from fcd_outlines.tasks.proofreading.places import DELETE, INSERT, ONE, REORDER, TWO
+from fcd_outlines.tasks.proofreading.sheet import Sheet
+from fcd_outlines.tasks.proofreading.slips import CAPITALS, CHEAPEST, SWAPS, Slips
 
 KINDS = ("sound", "shape", "substitution", "remembered", "insertion", "deletion", "reordering")
 _SOUND, _SHAPE, _UNRELATED, _REMEMBERED, _INSERTION, _DELETION, _REORDERING = range(len(KINDS))
@@ -21,7 +22,8 @@ _SOUND, _SHAPE, _UNRELATED, _REMEMBERED, _INSERTION, _DELETION, _REORDERING = ra
 CONTEXT = LONGEST_RUN - 1
 LONGEST_EDIT = 4
 _CAPITALS = code_points(CAPITALS)
-_MARGIN = "\n" * (CONTEXT + 2 * LONGEST_EDIT)
+# Of the characters that have been seen between two others, so many of the likeliest are tried.
+_MOST_FILLINGS = 24
 
 
 class Candidates(NamedTuple):
@@ -40,6 +42,11 @@ class Candidates(NamedTuple):
     def where(self, rows: np.ndarray) -> "Candidates":
         return Candidates(*(column[rows] for column in self))
 
+    def sorts(self) -> np.ndarray:
+        """Each edit's column in `Places.odds`."""
+        tests = [self.kind == _REORDERING, self.replaces == 0, self.length == 0, self.length == 2]
+        return np.select(tests, [REORDER, INSERT, DELETE, TWO], ONE)
+
     def edits(self) -> Iterator[tuple[int, int, str]]:
         """Each as `(start, end, after)`."""
         return zip(self.at.tolist(), (self.at + self.replaces).tolist(), self.after(), strict=True)
@@ -52,7 +59,7 @@ class Candidates(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """Edits of one shape. Offsets count from the start of the margin."""
+    """Edits of one shape."""
 
     at: np.ndarray
     replaces: int
@@ -71,66 +78,58 @@ class _Group(NamedTuple):
 class CandidateFinder:
     def __init__(self, slips: Slips) -> None:
         self._slips, self._costs, self._pairs = slips, slips.costs, pairs()
-        self._writable = np.zeros(0x110000, bool)
+        self._writable, self._unwritten = np.zeros((2, 0x110000), bool)
+        self._unwritten[code_points("".join(slips.unwritten))] = True
         self._writable[code_points("".join(slips.alphabet))] = True
         self._lookalikes = lru_cache(maxsize=8192)(self._find_lookalikes)
         self._remembered = lru_cache(maxsize=8192)(self._find_remembered)
         self._sounding_like = lru_cache(maxsize=8192)(self._find_sounding_like)
         self._homophones = lru_cache(maxsize=32_768)(self._find_homophones)
-        self._seen_beside = lru_cache(maxsize=16_384)(self._pairs.seen_beside)
         self._between = lru_cache(maxsize=32_768)(self._find_between)
 
-    def candidates(
-        self, text: str, offsets: np.ndarray, dear: np.ndarray, also: str = ""
-    ) -> Candidates:
-        """The edits at `offsets`. Characters of any sound and shape are tried only at `dear`.
+    def candidates(self, sheet: Sheet, tried: np.ndarray, also: Mapping[int, str]) -> Candidates:
+        """The edits of the sorts that `tried` marks at each offset.
 
-        They are those that have been seen between their new neighbours, and those of `also`.
+        Characters of any sound and shape are too many to list. Those are tried that are usual
+        between their new neighbours, and those that `also` has for the offset.
         """
-        padded, shift = _MARGIN + text + _MARGIN, len(_MARGIN)
-        codes = code_points(padded).astype(np.int64)
-        han = _is_han(codes)
-        # How many characters from each offset on are Chinese, and how many pairs up to it recur.
+        codes, han = sheet.codes, sheet.han
+        # How many characters from each offset on are Chinese.
         breaks = np.flatnonzero(~han)
         run = breaks[breaks.searchsorted(np.arange(len(codes)))] - np.arange(len(codes))
-        recurring = np.cumsum(
-            [0] * shift + [recurs(text, end) for end in range(len(text))] + [0] * shift
-        )
         tiers, _, affinities = self._pairs.look_up(np.roll(codes, 1), codes)
         old_tier = np.minimum(tiers, np.roll(tiers, -1))
 
-        offsets, dear, is_dear = offsets + shift, dear + shift, np.zeros(len(codes), bool)
-        is_dear[dear] = True
-        edited = offsets[han[offsets] & (codes[offsets, None] != _CAPITALS).all(1)]
+        edited = tried & (han & ~np.isin(codes, _CAPITALS))[:, None]
+        ones, twos = np.flatnonzero(edited[:, ONE]), np.flatnonzero(edited[:, TWO] & (run > 1))
+        gaps = np.flatnonzero(tried[:, INSERT] & (han | np.roll(han, 1)))
         groups = [
-            *self._replacements(padded, edited, old_tier, run),
-            *self._fillings(
-                codes, dear[han[dear] | han[dear - 1]], edited[is_dear[edited]], old_tier, also
-            ),
-            *self._rearrangements(codes, edited, run),
+            *self._replacements(sheet.text, ones, twos, old_tier),
+            *self._fillings(codes, gaps, ones, old_tier, also),
+            *self._deletions(codes, np.flatnonzero(edited[:, DELETE]), run),
+            *self._reorderings(codes, np.flatnonzero(edited[:, REORDER]), run),
         ]
-        found = self._priced(groups, codes, recurring)
-        joins, chars = affinities.cumsum(), np.append(0, self._pairs.log_shares(codes).cumsum())
+        near = np.convolve(tried.any(1), np.ones(LONGEST_EDIT + 1))[: len(codes)] * han > 0
+        near[near] = sheet.recurring(np.flatnonzero(near))
+        found = self._priced(groups, codes, near.cumsum())
+        joins = affinities.cumsum(dtype=float)
+        chars = np.append(0, self._pairs.log_shares(codes).cumsum(dtype=float))
         end = found.at + found.replaces
         old = joins[end] - joins[found.at - 1] + chars[end] - chars[found.at]
-        return found._replace(at=found.at - shift, smoother=found.smoother - old)
+        return found._replace(smoother=found.smoother - old)
 
     def _replacements(
-        self, text: str, offsets: np.ndarray, old_tier: np.ndarray, run: np.ndarray
+        self, text: str, ones: np.ndarray, twos: np.ndarray, old_tier: np.ndarray
     ) -> Iterator[_Group]:
-        costs = self._costs
-        at, (chars, cost, kind) = _gathered(
-            offsets, [self._lookalikes(text[n]) for n in offsets], 3
-        )
+        costs, standing = self._costs, [text[n] for n in ones.tolist()]
+        at, (chars, cost, kind) = _gathered(ones, [*map(self._lookalikes, standing)], 3)
         was_word = old_tier[at] <= np.where(kind == _SHAPE, COMMON, RARE)
         yield _Group(at, 1, [chars], kind, cost + costs.already_a_word * was_word)
         if self._slips.remembered:
-            at, (chars, cost) = _gathered(offsets, [self._remembered(text[n]) for n in offsets], 2)
+            at, (chars, cost) = _gathered(ones, [*map(self._remembered, standing)], 2)
             yield _Group(at, 1, [chars], _REMEMBERED, cost, surcharged=False, worst_tier=RARE)
-        offsets = offsets[run[offsets] > 1]
-        at, (*chars, cost) = _gathered(
-            offsets, [self._homophones(text[n : n + 2]) for n in offsets], 3
-        )
+        words = [self._homophones(text[n : n + 2]) for n in twos.tolist()]
+        at, (*chars, cost) = _gathered(twos, words, 3)
         yield _Group(at, 2, chars, _SOUND, cost)
 
     def _fillings(
@@ -139,14 +138,15 @@ class CandidateFinder:
         gaps: np.ndarray,
         offsets: np.ndarray,
         old_tier: np.ndarray,
-        also: str,
+        also: Mapping[int, str],
     ) -> Iterator[_Group]:
-        costs, given = self._costs, code_points(also)
+        costs = self._costs
         for replaces, where in enumerate((gaps, offsets)):
             sides = zip(codes[where - 1].tolist(), codes[where + replaces].tolist(), strict=True)
             tables = [self._between(*each) for each in sides]
-            if also:
-                tables = [np.union1d(each, given[self._writable[given]])[None] for each in tables]
+            for number in np.flatnonzero(np.isin(where, [*also])):
+                given = code_points(also[where[number]])
+                tables[number] = np.union1d(tables[number], given[self._writable[given]])[None]
             at, (chars,) = _gathered(where, tables, 1)
             if replaces:
                 cost = costs.unrelated + costs.already_a_word * (old_tier[at] != NO_WORD)
@@ -154,7 +154,7 @@ class CandidateFinder:
             else:
                 yield _Group(at, 0, [chars], _INSERTION, costs.insertion)
 
-    def _rearrangements(
+    def _deletions(
         self, codes: np.ndarray, offsets: np.ndarray, run: np.ndarray
     ) -> Iterator[_Group]:
         costs = self._costs
@@ -168,10 +168,14 @@ class CandidateFinder:
             ).all(1)
             yield _Group(at[~twice], length, [], _DELETION, usual, tier_if_seen=RARE)
             yield _Group(at[twice], length, [], _DELETION, doubled, False, tier_if_seen=COMMON)
+
+    def _reorderings(
+        self, codes: np.ndarray, offsets: np.ndarray, run: np.ndarray
+    ) -> Iterator[_Group]:
         for first, second in SWAPS:
             at = offsets[run[offsets] >= first + second]
             order = [*range(first, first + second), *range(first)]
-            cost = costs.reordering[first + second - 2]
+            cost = self._costs.reordering[first + second - 2]
             yield _Group(
                 at, first + second, [codes[at + n] for n in order], _REORDERING, cost, False
             )
@@ -229,9 +233,8 @@ class CandidateFinder:
             + self._costs.homophone
             - 2 * self._costs.sound
         )
-        found = np.array([firsts[rows], seconds[columns], cost])
-        return found[
-            :, [chr(code) not in self._slips.unwritten for code in seconds[columns].tolist()]
+        return np.array([firsts[rows], seconds[columns], cost])[
+            :, ~self._unwritten[seconds[columns]]
         ]
 
     def _find_sounding_like(self, char: str) -> tuple[np.ndarray, np.ndarray]:
@@ -239,13 +242,9 @@ class CandidateFinder:
         return chars[kind == _SOUND].astype(np.int64), cost[kind == _SOUND]
 
     def _find_between(self, left: int, right: int) -> np.ndarray:
-        """A neighbour that is not Chinese rules nothing out."""
-        chars = (
-            self._seen_beside(left, True) if is_han(chr(left)) else self._seen_beside(right, False)
-        )
-        if is_han(chr(left)) and is_han(chr(right)):
-            chars = chars[self._pairs.look_up(chars, np.array(right))[1]]
-        return chars[None, self._writable[chars]]
+        chars, fit = self._pairs.between(left, right)
+        kept = self._writable[chars]
+        return chars[kept][None, (-fit[kept]).argsort(kind="stable")[:_MOST_FILLINGS]]
 
 
 def _gathered(
@@ -254,8 +253,3 @@ def _gathered(
     """Each offset's table side by side, and the offset of each column."""
     sizes = [table.shape[1] for table in tables]
     return offsets.repeat(sizes), np.concatenate([np.zeros((rows, 0)), *tables], 1)
-
-
-def _is_han(codes: np.ndarray) -> np.ndarray:
-    (first, last), (first_rare, last_rare) = HAN_RANGES
-    return ((first <= codes) & (codes <= last)) | ((first_rare <= codes) & (codes <= last_rare))

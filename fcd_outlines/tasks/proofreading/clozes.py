@@ -2,73 +2,69 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import islice
 
 from fcd_outlines.chinese.script import is_han
-from fcd_outlines.engines.masked.cloze import Cloze, Filling
-from fcd_outlines.tasks.proofreading.guesses import Guess
+from fcd_outlines.decoding.pacing import in_batches
+from fcd_outlines.engines.masked.cloze import Cloze, Filler, Filling
+from fcd_outlines.tasks.proofreading.dossier import Dossier
+from fcd_outlines.tasks.proofreading.guesses import Rewording
+from fcd_outlines.tasks.proofreading.weights import Suspect
 
-# The model reads this many characters on either side of the stretch that holds an edit's start.
-# Edits in one stretch share the reading of the text as it stands.
-_CONTEXT, _STRETCH = 10, 6
-_LEAST_DOUBT, _LEAST_LOG_PROB = 1e-5, -15.0
-_LEAST_TO_PROPOSE = math.log(0.2)
-
-
-class Answers(NamedTuple):
-    """On the characters that stand and on those of the edit: first in view, and then masked."""
-
-    old: Filling
-    new: Filling
-    old_masked: Filling
-    new_masked: Filling
+# The model reads this many characters on either side.
+_CONTEXT = 24
+_AT_ONCE, _IN_A_TURN = 1024, 64
+_LEAST_DOUBT, _UNLIKELY = 1e-5, (-5.0, -12.0)
+_LEAST_TO_PROPOSE = math.log(0.05)
 
 
-def clozes(text: str, guess: Guess) -> list[Cloze]:
-    """In the order of `Answers`."""
-    start, end, after = guess[:3]
-    (left, right), before = _sides(text, start, end), text[start:end]
-    views = (before, before), (after, after), (before, None), (after, None)
-    return [Cloze(left, middle, right, shown) for middle, shown in views]
+def consult(
+    masked: Filler,
+    documents: Sequence[Dossier],
+    suspects: Sequence[Sequence[Suspect]],
+    spans: Sequence[Sequence[tuple[int, int]]],
+) -> list[set[Rewording]]:
+    """Give the suspects the model's word. Returns what it would write there, and at the spans."""
+
+    def questions() -> Iterator[Cloze]:
+        for document, own, places in zip(documents, suspects, spans, strict=True):
+            text = document.whole.text
+            for start, end, after, *_ in (each.guess for each in own):
+                yield from (_cloze(text, start, end, middle) for middle in (text[start:end], after))
+            # In a gap any character will do: only the model's own choice is read.
+            yield from (_cloze(text, start, end, text[start:end] or "的") for start, end in places)
+
+    answers, found = in_batches(masked.fill, questions(), _AT_ONCE, _IN_A_TURN), []
+    for document, own, places in zip(documents, suspects, spans, strict=True):
+        text, proposed = document.whole.text, set[Rewording]()
+        for suspect in own:
+            (start, end), (old, new) = suspect.guess[:2], islice(answers, 2)
+            suspect.masked = [*_figures(old), *_figures(new)]
+            proposed.update(_proposals(text, start, end, old if start < end else new))
+        for start, end in places:
+            proposed.update(_proposals(text, start, end, next(answers)))
+        found.append(proposed)
+    return found
 
 
-def gap_cloze(text: str, at: int) -> Cloze:
-    left, right = _sides(text, at, at)
-    return Cloze(left, "的", right)  # Any character will do: only the model's own choice is read.
+def _cloze(text: str, start: int, end: int, middle: str) -> Cloze:
+    left = text[max(start - _CONTEXT, 0) : start].rpartition("\n")[2]
+    return Cloze(left, middle, text[end : end + _CONTEXT].partition("\n")[0])
 
 
-def _sides(text: str, start: int, end: int) -> tuple[str, str]:
-    stretch = start - start % _STRETCH
-    left = text[max(stretch - _CONTEXT, 0) : start].rpartition("\n")[2]
-    return left, text[end : stretch + _STRETCH + _CONTEXT].partition("\n")[0]
-
-
-def proposals(text: str, guess: Guess, answers: Answers) -> Iterator[tuple[int, int, str]]:
-    """What the model would itself write at the guess's place, where it is fairly sure."""
-    start, end = guess[:2]
-    best = answers.old_masked.best
-    changed = [at for at, (char, _) in enumerate(best, start) if char != text[at]]
-    if start == end:
-        yield from insertions(start, answers.new_masked)
-    elif changed and _is_sure(best):
-        first, last = changed[0], changed[-1] + 1
-        yield first, last, "".join(char for char, _ in best[first - start : last - start])
-
-
-def insertions(at: int, filling: Filling) -> list[tuple[int, int, str]]:
-    return [(at, at, filling.best[0][0])] if _is_sure(filling.best) else []
-
-
-def _is_sure(best: Sequence[tuple[str, float]]) -> bool:
-    return all(len(c) == 1 and is_han(c) and own >= _LEAST_TO_PROPOSE for c, own in best)
-
-
-def figures(answers: Answers) -> list[float]:
+def _figures(filling: Filling) -> list[float]:
     """A model copies nearly all that it sees, so its doubts there count by their magnitude."""
-    in_view = [sum(each.middle) + sum(each.beside) for each in answers[:2]]
-    beside = [sum(each.beside) for each in answers[2:]]
-    return [
-        *(math.log1p(-min(each, 0) / _LEAST_DOUBT) for each in (*in_view, *beside)),
-        *(max(each, _LEAST_LOG_PROB) for each in in_view),
-        *(sum(each.middle) for each in answers[2:]),
+    own, best = sum(filling.middle), sum(choices[0][1] for choices in filling.best)
+    doubt = math.log1p(-min(sum(filling.beside), 0) / _LEAST_DOUBT)
+    return [doubt, best, own, *(max(own, floor) for floor in _UNLIKELY)]
+
+
+def _proposals(text: str, start: int, end: int, filling: Filling) -> Iterator[Rewording]:
+    likely = [
+        [char for char, own in choices if own >= _LEAST_TO_PROPOSE and len(char) == 1]
+        for choices in filling.best
     ]
+    for at, chars in enumerate(likely, start):
+        for char in filter(is_han, chars):
+            if start == end or char != text[at]:
+                yield at, min(at + 1, end), char

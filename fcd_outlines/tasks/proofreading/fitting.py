@@ -11,8 +11,9 @@ import numpy as np
 
 from fcd_outlines.automata.edits import Copy
 from fcd_outlines.priors.log_linear import fit_choice
+from fcd_outlines.tasks.proofreading.dossier import Dossier
 from fcd_outlines.tasks.proofreading.planter import Planter, Slip, usable_sentences
-from fcd_outlines.tasks.proofreading.ranker import Dossier, Ranker
+from fcd_outlines.tasks.proofreading.ranker import Ranker
 from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.verdicts import contests
 from fcd_outlines.tasks.proofreading.weights import COLUMNS, Suspect, Weights, columns
@@ -23,7 +24,7 @@ _MOST_SENTENCES, _AT_ONCE = 640, 16
 # A masked model takes most of the time and differs less, so it is asked in one batch of so many.
 _MASKED_ONE_IN = 5
 # In a sentence: as many as the shipped weights expect, or the fit would make them bolder.
-_SLIPS = (0, 1, 1, 2)
+_SLIPS = (0, 1, 1, 1)
 # After this many, a model that does no better than the counts alone is not tried further.
 _ENOUGH_TO_GIVE_UP = 96
 # An archive with fewer usable sentences is too narrow to fit on.

@@ -38,7 +38,7 @@ class ProofreadingSearch(Section):
     lookahead: int
     explained: list[float]
     unexplained: float
-    most_hope: float
+    settled: float
     slack: float
 
 
@@ -53,18 +53,17 @@ class RankerSpec(Section):
     swap_usage: float
     masked_between: list[float]
     masked_rivals: int
-    missing_below: float
+    skimmed_from: float
+    hoped_evidence: float
 
 
 class SieveSpec(Section):
-    suspicion: list[float]
-    smoother: float
-    cost: float
-    kinds: dict[str, float]
-    longer: float
+    least_place: list[float]
+    traditional: float
     locked: float
     least: float
     per_character: float
+    proposed: float
     habit: float
     commonest: float
     least_sure: float

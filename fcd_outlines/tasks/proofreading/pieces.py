@@ -1,8 +1,9 @@
 """A piece of a document as a question for the causal model, and its answer as suspects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,19 +18,25 @@ from fcd_outlines.tasks.proofreading.guesses import Guess
 from fcd_outlines.tasks.proofreading.weights import USUAL_SURPRISE, Suspect, Weights
 
 
+class Findings(NamedTuple):
+    suspects: list[Suspect]
+    #: The model's, at each character of the piece; none if it wrote its answer.
+    surprise: Sequence[float] = ()
+
+
 @dataclass
 class PieceQuestion:
-    """`copy` is the language of the text from `offset` on. Answers count from the whole's start."""
+    """`copy` is the language of the text from `offset` on. Suspects have the whole's offsets."""
 
     copy: Copy
     offset: int
     prompt: Prompt
     spec: ProofreadingSearch
     weights: Weights
-    #: The edits to try, given how much the model may add to the odds at each character.
-    suspect: Callable[[np.ndarray], Sequence[Suspect]]
-    #: What is added to a suspect's log-odds, to decide whether it is taken.
-    margin: Callable[[Suspect], float]
+    #: Also those that the language forbids: they are never applied, but may be queries.
+    suspects: Sequence[Suspect]
+    #: For each, the log-odds from which the model starts in deciding whether it is taken.
+    support: Sequence[float]
     #: The model's own choices are the answer, and not all that it scored.
     decides: bool
 
@@ -41,60 +48,38 @@ class PieceQuestion:
             Effort(lookahead=self.spec.lookahead, prune=True),
             alphabet=self.spec.alphabet,
             draft=Draft(self.copy, self.copy.unchanged()),
-            propose=self._propose,
+            proposed=[*map(self._detour, self.suspects, self.support)],
             doubt=self.weights.doubt,
             tolerance=USUAL_SURPRISE,
         )
 
-    def unread(self) -> list[Suspect]:
-        """The suspects where no causal model has a say."""
-        return [*map(self._moved, self.suspect(np.zeros(len(self.copy.text))))]
-
-    def read_outcome(self, outcome: Outcome) -> list[Suspect]:
-        found = []
+    def read_outcome(self, outcome: Outcome) -> Findings:
+        found, by_edit = [], {each.guess[:3]: each for each in self.suspects}
         for detour in outcome.taken if self.decides else outcome.scored:
-            suspect = self._proposed[detour.start, detour.end, detour.text]
+            suspect = by_edit[detour.start + self.offset, detour.end + self.offset, detour.text]
             doubt = self.problem.doubt * max(detour.surprise - USUAL_SURPRISE, 0)
             # Beams give no evidence, but say by how much the detour is taken to have won.
             evidence = detour.gain - detour.support if self.decides else detour.evidence + doubt
-            found.append(self._moved(replace(suspect, evidence=evidence, surprise=detour.surprise)))
-        return found
+            found.append(replace(suspect, evidence=evidence, surprise=detour.surprise))
+        return Findings(found, outcome.surprise)
 
     @property
     def walk(self) -> Walk:
         return Walk(self.prompt, self.copy, most_similar(self.copy.text), PROOFREADING_CHOICES)
 
-    def read_written(self, written: Written) -> list[Suspect]:
+    def read_written(self, written: Written) -> Findings:
         guesses = [
             Guess(at, at + 1, new, "substitution", _logit(written.probability(at, at + 1)))
             for at, (old, new) in enumerate(zip(self.copy.text, written.answer, strict=True))
             if old != new
         ]
-        return [self._moved(Suspect(guess)) for guess in guesses]
+        return Findings([Suspect(guess.moved(self.offset)) for guess in guesses])
 
-    def _propose(self, surprise: np.ndarray | None) -> list[Detour]:
-        """Also those that the language forbids: they are never applied, but may be queries."""
-        spec, size, say = self.spec, len(self.copy.text), self.weights.say
-        hope = np.zeros(size)
-        if surprise is not None:
-            # The surprise that an edit might explain: that of the characters around it.
-            reach = np.convolve(surprise, spec.explained[::-1])[len(spec.explained) - 2 :][:size]
-            hope = min(say, spec.most_hope) * (reach - spec.unexplained)
-        suspects, detours = self.suspect(hope), []
-        self._proposed = {suspect.guess[:3]: suspect for suspect in suspects}
-        for suspect, odds in zip(suspects, self.weights.odds(suspects).tolist(), strict=True):
-            start, end, after, kind, _ = suspect.guess
-            steps = range(start, min(end + self.copy.rules.gap, size))
-            marks, support = (
-                (Change(start, end, kind, suspect.reason),),
-                odds + self.margin(suspect),
-            )
-            detours.append(Detour(start, end, after, steps, marks, (), 0.0, support / say))
-        return detours
-
-    def _moved(self, suspect: Suspect) -> Suspect:
-        guess, by = suspect.guess, self.offset
-        return replace(suspect, guess=guess._replace(start=guess.start + by, end=guess.end + by))
+    def _detour(self, suspect: Suspect, support: float) -> Detour:
+        start, end, after, kind, _ = suspect.guess.moved(-self.offset)
+        steps = range(start, min(end + self.copy.rules.gap, len(self.copy.text)))
+        marks = (Change(start, end, kind, suspect.reason),)
+        return Detour(start, end, after, steps, marks, (), 0.0, support / self.weights.say)
 
 
 def _logit(probability: float) -> float:

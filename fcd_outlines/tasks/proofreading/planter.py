@@ -18,7 +18,7 @@ from fcd_outlines.chinese.wording import code_points
 from fcd_outlines.tasks.proofreading.slips import SWAPS
 
 # What is frequent is typed in error more often: by one of these powers, as keyboards differ.
-_POWERS = (0.1, 0.3, 0.6)
+_POWERS = (0.1, 0.4, 0.7, 1.0)
 _RAREST_WORD = 2e-7
 # Slips stand this far apart, so that each can be mended by itself.
 _APART = 3
@@ -58,10 +58,10 @@ class Planter:
         self._any = _frequencies(characters().common)
         # Each way to slip, with the kind that it is reported as and its share in percent.
         self._ways: list[tuple[Callable[[str, Random], Spoilt], str, int]] = [
-            (self._same_sound, "sound", 27),
+            (self._same_sound, "sound", 25),
             (self._near_sound, "sound", 6),
-            (self._other_word, "sound", 7),
-            (self._wholly_other_word, "sound", 13),
+            (self._other_word, "sound", 11),
+            (self._wholly_other_word, "sound", 11),
             (self._like_shape, "shape", 8),
             (self._known_slip, "substitution", 5),
             (self._unrelated, "substitution", 4),
@@ -108,8 +108,8 @@ class Planter:
 
     def _like_shape(self, ahead: str, random: Random) -> Spoilt:
         alike = _frequencies(characters().like_shape(ahead[0]))
-        strokes = characters().likeness([*alike], ahead[0] * len(alike))[:, -1]
-        weights = strokes**12 * [*alike.values()]
+        strokes = characters().likeness(*map(code_points, ("".join(alike), ahead[0] * len(alike))))
+        weights = strokes[:, -1] ** 12 * [*alike.values()]
         return 1, _draw(dict(zip(alike, weights.tolist(), strict=True)), random)
 
     def _known_slip(self, ahead: str, random: Random) -> Spoilt:

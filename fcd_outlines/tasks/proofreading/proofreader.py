@@ -23,11 +23,12 @@ from fcd_outlines.tasks.once import built_once
 from fcd_outlines.tasks.proofreading import fitting
 from fcd_outlines.tasks.proofreading.archive import Archive
 from fcd_outlines.tasks.proofreading.checks import Checker
+from fcd_outlines.tasks.proofreading.dossier import Dossier
 from fcd_outlines.tasks.proofreading.grammar import proofreading_grammar
 from fcd_outlines.tasks.proofreading.guesses import Guesser
 from fcd_outlines.tasks.proofreading.pieces import PieceQuestion
 from fcd_outlines.tasks.proofreading.protection import Protection
-from fcd_outlines.tasks.proofreading.ranker import Dossier, Ranker
+from fcd_outlines.tasks.proofreading.ranker import Ranker
 from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.slips import (
     Slips,
@@ -153,7 +154,7 @@ class Proofreader(Task[ProofreadResult]):
         ranker = Ranker(
             self.grammar,
             self._protection.terms,
-            self._guesser,
+            self._guesser if self.method.uses_costs else None,
             self.prompt,
             self._longest_piece,
             self._ask,

@@ -19,11 +19,14 @@ class Network(NamedTuple):
         values = figures.astype(np.float32)
         for number, layer in enumerate(self.layers):
             values = (values.clip(0) if number else values) @ layer[:-1] + layer[-1]
-        return values[:, 0].astype(float)
+        return values.astype(float)
 
 
 class Shipped(NamedTuple):
-    #: The log-odds that an edit is right, from `usage.figures`.
+    #: The log-odds that a place needs each sort of edit, from `Places.figures`.
+    places: Network
+    #: The log-odds that an edit is right, from `usage.first_figures` and from `usage.figures`.
+    sieve: Network
     usage: Network
     #: The weights that make one figure of `clozes.figures`.
     masked: np.ndarray
@@ -37,6 +40,11 @@ class Shipped(NamedTuple):
 @cache
 def shipped() -> Shipped:
     stored = load("ranker.npz")
-    usage = Network([stored[key] for key in sorted(stored) if key.startswith("usage")])
+    places, sieve, usage = (
+        Network([stored[key] for key in sorted(stored) if key.startswith(name)])
+        for name in ("places", "sieve", "usage")
+    )
     slips = from_array(stored["slips"])
-    return Shipped(usage, stored["masked"], slips, stored["weights"], signature(stored))
+    return Shipped(
+        places, sieve, usage, stored["masked"], slips, stored["weights"], signature(stored)
+    )

@@ -89,18 +89,18 @@ class Slips:
         self._homophones = _remembering(self._find_homophones)
         self._split = lru_cache(maxsize=8192)(self._split_off_unwritten)
 
-    def edits(self, text: str, at: int) -> list[Writing]:
+    def edits(self, text: str, at: int) -> Iterator[Writing]:
         left, char, right = text[max(at - 1, 0) : at], text[at], text[at + 1 : at + 2]
         if not (is_han(left) or is_han(char)):
-            return []
+            return
         extras = self._surcharges(text, at)
-        edits = [*self._insertions(left, char, extras[0])]
-        if is_han(char) and char not in CAPITALS:
-            edits += self._substitutions(left, char, right, extras[1])
-            edits += self._rearrangements(text, at, extras)
-            if is_han(right):
-                edits += self._homophones(char, right, extras[2])
-        return edits
+        # The commonest come first, and the dearest to list last, since a caller may stop early.
+        if editable := is_han(char) and char not in CAPITALS:
+            yield from self._substitutions(left, char, right, extras[1])
+            yield from self._rearrangements(text, at, extras)
+        yield from self._insertions(left, char, extras[0])
+        if editable and is_han(right):
+            yield from self._homophones(char, right, extras[2])
 
     def _find_insertions(self, left: str, right: str, extra: float) -> Iterator[Writing]:
         for chars, tier in [*self._partners_between(left, right), (self.alphabet, NO_WORD)]:

@@ -39,15 +39,7 @@ def contests(suspects: Sequence[Suspect], odds: np.ndarray) -> Iterator[list[int
 def rarity(spec: RankerSpec, whole: Copy, suspects: Sequence[Suspect], odds: np.ndarray) -> float:
     """In a long text with few sure slips, a doubtful one is most likely a rare word."""
     sure = sum(odds[best] >= _SURE for best, *_ in contests(suspects, odds))
-    return _rarity(spec, len(whole.text) / (sure + 1))
-
-
-def likely_rarity(spec: RankerSpec, whole: Copy) -> float:
-    """Before a text is read: what it would be if the text were clean."""
-    return _rarity(spec, len(whole.text))
-
-
-def _rarity(spec: RankerSpec, characters_per_slip: float) -> float:
+    characters_per_slip = len(whole.text) / (sure + 1)
     return min(math.log(max(characters_per_slip / spec.characters_per_slip, 1)), spec.most_rarity)
 
 

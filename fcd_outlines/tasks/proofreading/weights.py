@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -35,19 +36,24 @@ class Suspect:
 
 
 def columns(suspects: Sequence[Suspect]) -> np.ndarray:
-    sizes = np.array([(s.guess.end - s.guess.start, len(s.guess.after)) for s in suspects])
-    rows = np.reshape([*map(_figures, suspects)], (-1, len(COLUMNS) - len(SHAPES)))
-    return np.hstack([rows, shapes(*sizes.reshape(-1, 2).T)])
+    return np.array([*map(_figures, suspects)]).reshape(-1, len(COLUMNS))
 
 
-def _figures(suspect: Suspect) -> list[float]:
-    return [
-        suspect.guess.odds,
+def _figures(suspect: Suspect) -> tuple[float, ...]:
+    start, end, after, kind, odds = suspect.guess
+    return (
+        odds,
         min(suspect.evidence, _PLENTY + _BEYOND_PLENTY * (suspect.evidence - _PLENTY)),
         max(suspect.surprise - USUAL_SURPRISE, 0),
         _in_one(suspect.masked),
-        *(suspect.guess.kind == kind for kind in _KINDS),
-    ]
+        *_flags(kind, end - start, len(after)),
+    )
+
+
+@cache
+def _flags(kind: str, replaces: int, length: int) -> list[float]:
+    shape = shapes(np.array([replaces]), np.array([length]))[0]
+    return [*map(float, (*(kind == each for each in _KINDS), *shape))]
 
 
 def _in_one(figures: Sequence[float] | None) -> float:
