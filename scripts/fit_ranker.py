@@ -2,10 +2,11 @@
 
     python scripts/fit_ranker.py DATA --model gemma-3-270m/
 
-Run it after scripts/fit_usage.py. It takes 25 minutes of one core, and reads no test set.
+Run it after scripts/fit_usage.py. It takes 35 minutes of one core, and reads no test set.
 """
 
 import argparse
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -20,9 +21,11 @@ from fcd_outlines import Proofreader
 from fcd_outlines.chinese.wording import counted
 from fcd_outlines.engines.masked.choosing import DEFAULT_MASKED
 from fcd_outlines.priors.log_linear import fit_choice
+from fcd_outlines.tasks.proofreading import fitting
 from fcd_outlines.tasks.proofreading.dossier import Dossier
 from fcd_outlines.tasks.proofreading.fitting import Contest, fit_weights, judged
 from fcd_outlines.tasks.proofreading.ranker import Ranker
+from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.weights import COLUMNS, Weights, columns
 
 # Each source's share of the samples.
@@ -46,6 +49,15 @@ def main() -> None:
         [*investigated(with_model, samples)],
         [*investigated(Proofreader(DEFAULT_MASKED), samples[:WITHOUT_MODEL])],
     )
+    store_fit_on_shipped_sentences(options.model)
+
+
+def store_fit_on_shipped_sentences(model: str) -> None:
+    texts.show_all_to_counts()
+    fitting.SECONDS, proofreader = math.inf, Proofreader(model, masked=DEFAULT_MASKED, fit=False)
+    sentences = fitting.shipped_sentences()
+    fitted = fitting.fit_for_model(proofreader.ranker, proofreader.automaton, sentences)
+    store(weights=np.vstack([shipped().weights[:4], fitted]))
 
 
 def unseen_samples(data: Path) -> list[texts.Sample]:

@@ -16,7 +16,7 @@ from fcd_outlines.chinese import wording
 from fcd_outlines.chinese.pairs import pairs
 from fcd_outlines.chinese.sentences import pieces
 from fcd_outlines.evaluation.planted import unmarked
-from fcd_outlines.tasks.proofreading.fitting import clean_sentences
+from fcd_outlines.tasks.proofreading.fitting import shipped_sentences
 from fcd_outlines.tasks.proofreading.planter import Planter, Slip
 from fcd_outlines.tasks.proofreading.slips import counted_slips
 
@@ -35,6 +35,7 @@ PLANTED_STATUTES = (
 _STOCK_PHRASES = 2.0
 # No network is fitted on this fold, so that it can be tried on it.
 LAST_FOLD = 4
+_SHIPPED_COUNTS = wording.built_in
 _OWN = Path(__file__).parents[1] / "tests/checks/documents"
 _SHORTEST_PIECE, _LINES_OF_A_STATUTE = 12, 60
 # Slips are planted in the facts of one charge in so many, among those with few cases.
@@ -79,6 +80,11 @@ def hide_from_counts(data: Path, folds: Sequence[int]) -> None:
     pairs.cache_clear()
 
 
+def show_all_to_counts() -> None:
+    wording.built_in = _SHIPPED_COUNTS
+    pairs.cache_clear()
+
+
 def documents(data: Path) -> dict[str, list[str]]:
     civil = [record.text for record in read_records(data / "judgments/civil.jsonl")]
     laws = [
@@ -116,7 +122,7 @@ def samples(
         for source, found in documents(data).items()
     }
     texts["real"] = [row for row in rows if fold(row[1]) in folds]
-    texts["sentences"] = clean_sentences([])
+    texts["sentences"] = shipped_sentences()
     while True:
         (source,) = random.choices([*shares], [*shares.values()])
         if not texts[source]:

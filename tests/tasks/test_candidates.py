@@ -93,7 +93,7 @@ def test_a_text_has_the_same_guesses_alone_and_among_others():
 
     def guessed(texts):
         documents = [proofreader.ranker.document(proofreader.automaton(text)) for text in texts]
-        found = proofreader.ranker.guessed(documents, [dict.fromkeys(d.pieces) for d in documents])
+        found = proofreader.ranker.guessed(documents)
         return [{guess[:4]: guess.odds for guess in own} for own in found]
 
     together = guessed(texts)

@@ -89,7 +89,7 @@ def test_caution_holds_edits_back(model):
 def test_a_remembered_slip_is_cheaper(model):
     text = "他对犯罪事实供的属实。"
     bank = [LabelledCase("均予承的。", {"corrected": (Item("均予承认。"),)})]
-    cautions = range(20, 70, 4)
+    cautions = range(0, 40, 4)
     with_bank, without = (
         sum(Proofreader(model, bank=known, caution=c)(text).corrected == CLEAN for c in cautions)
         for known in (bank, [])
@@ -164,7 +164,7 @@ def test_edits_replay_on_a_text_that_is_split_to_fit():
 
 def test_the_models_work_on_a_document_is_linear_and_in_passes_of_bounded_size():
     model = preferring_model([CLEAN], "人")
-    proofreader, passes = Proofreader(model), record_passes(model)
+    proofreader, passes = Proofreader(model, caution=-0.1), record_passes(model)
 
     def tokens_read(lines):
         passes.clear()

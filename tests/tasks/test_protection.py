@@ -47,7 +47,7 @@ def test_a_slip_in_a_quotation_is_a_query_that_says_so():
 def test_a_name_is_protected_in_every_piece_of_a_long_document():
     text = "被告人帅令，男。\n" + "双方争执不下。\n" * 80 + "后来帅令才知情。"
     model = preferring_model(["后来率领才知情。", "双方争执不下。", "被告人"], text, 60.0)
-    result = Proofreader(model)(text)
+    result = Proofreader(model, caution=-0.1)(text)
     assert result.corrected == text
     assert text.rindex("帅") in [query.start for query in result.queries]
 
@@ -74,13 +74,10 @@ def test_a_frequent_slip_is_mended_though_it_hardly_surprises_the_model(text, wa
 
 
 def test_a_doubtful_edit_is_made_in_a_sentence_but_only_queried_in_a_long_clean_text():
-    slip, wanted, clean = "他在看树。", "他在看书。", "双方争执不下。"
-    proofread, long = (
-        Proofreader(preferring_model([wanted, clean], slip)),
-        "Annex.\n" * 300 + slip,
-    )
-    by_caution = (Proofreader(proofread.decoder, caution=n) for n in range(40, -40, -3))
-    proofread = next(each for each in by_caution if each(long).queries)
+    slip, wanted = "他在看树。", "他在看书。"
+    long, models = "Annex.\n" * 300 + slip, (preferring_model([wanted], slip, n) for n in range(40))
+    by_preference = (Proofreader(model, caution=-0.1) for model in models)
+    proofread = next(each for each in by_preference if each(long).queries)
     assert (proofread(long).edits, [each.after for each in proofread(long).queries]) == ([], ["书"])
     assert proofread(slip).corrected == wanted
 

@@ -15,10 +15,11 @@ from fcd_outlines.formats.records import Record
 from fcd_outlines.tasks.proofreading import archive, fitting
 from fcd_outlines.tasks.proofreading.guesses import Lead
 from fcd_outlines.tasks.proofreading.planter import Planter
+from fcd_outlines.tasks.proofreading.ranker import Ranker
 from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.weights import Weights
 
-PROSE = fitting.clean_sentences([])
+PROSE = fitting.shipped_sentences()
 
 
 class Knowing(Engine):
@@ -94,12 +95,16 @@ def test_a_masked_model_settles_a_doubt_either_way_and_is_not_asked_about_usual_
 
 
 def test_a_masked_model_supplies_a_character_that_the_counts_have_not_seen_there():
-    text, wanted = "违约金不足以覆盖际损失。", "违约金不足以覆盖实际损失。"
-    model = preferring_model([wanted, text.replace("际", "")], text, nats=16.0)
-    proofreader = Proofreader(model, masked=Knowing(wanted), caution=-8)
-    document = proofreader.ranker.document(proofreader.automaton(text))
-    proofreader.ranker.investigate([document])
-    assert (8, 8, "实") in document.proposed
+    text, wanted = "院里种着几株鸢花。", "院里种着几株鸢尾花。"
+    model = preferring_model([wanted], text, nats=30.0)
+    assert Proofreader(model, masked=None)(text).corrected != wanted
+    assert Proofreader(model, masked=Knowing(wanted))(text).corrected == wanted
+
+
+def test_what_still_surprises_the_model_gets_a_second_look(monkeypatch):
+    text, wanted = "他对犯罪事实供的属实。", "他对犯罪事实供认属实。"
+    proofreader = Proofreader(preferring_model([wanted], text, nats=60.0))
+    monkeypatch.setattr(Ranker, "_first_reading", lambda _, document, __: document.in_full([]))
     assert proofreader(text).corrected == wanted
 
 
@@ -141,3 +146,9 @@ def test_planted_slips_are_of_every_kind_and_mending_them_restores_the_text():
             kinds.add(slip.kind)
         assert text == clean
     assert kinds == {"sound", "shape", "substitution", "missing", "surplus", "order"}
+
+
+def test_a_fit_on_the_shipped_sentences_is_corrected_in_proportion_to_the_models_say():
+    on_ours, none = Weights(*shipped().weights[4:]), Weights.without_causal_model()
+    assert np.array(on_ours.for_real_text()) == pytest.approx(np.array(Weights.starting()))
+    assert np.array(none.for_real_text()) == pytest.approx(np.array(none))

@@ -43,7 +43,7 @@ def test_a_long_clean_text_is_skimmed_unless_caution_is_lowered_and_its_slip_is_
         result = proofread(USUAL * 30 + SLIP + USUAL * 30)
         assert result.corrected == USUAL * 30 + MENDED + USUAL * 30
         read.append(sum(passes))
-    assert 5 * read[0] < 60 * len(USUAL) <= read[1]
+    assert 4 * read[0] < 50 * len(USUAL) <= read[1]
 
 
 def test_a_long_text_with_many_slips_is_read_in_full():

@@ -23,8 +23,8 @@ def consult(
     documents: Sequence[Dossier],
     suspects: Sequence[Sequence[Suspect]],
     spans: Sequence[Sequence[tuple[int, int]]],
-) -> list[set[Rewording]]:
-    """Give the suspects the model's word. Returns what it would write there, and at the spans."""
+) -> None:
+    """Give the suspects the model's word. What it would write there or at the spans is proposed."""
 
     def questions() -> Iterator[Cloze]:
         for document, own, places in zip(documents, suspects, spans, strict=True):
@@ -34,17 +34,15 @@ def consult(
             # In a gap any character will do: only the model's own choice is read.
             yield from (_cloze(text, start, end, text[start:end] or "的") for start, end in places)
 
-    answers, found = in_batches(masked.fill, questions(), _AT_ONCE, _IN_A_TURN), []
+    answers = in_batches(masked.fill, questions(), _AT_ONCE, _IN_A_TURN)
     for document, own, places in zip(documents, suspects, spans, strict=True):
-        text, proposed = document.whole.text, set[Rewording]()
+        text, proposed = document.whole.text, document.proposed
         for suspect in own:
             (start, end), (old, new) = suspect.guess[:2], islice(answers, 2)
             suspect.masked = [*_figures(old), *_figures(new)]
             proposed.update(_proposals(text, start, end, old if start < end else new))
         for start, end in places:
             proposed.update(_proposals(text, start, end, next(answers)))
-        found.append(proposed)
-    return found
 
 
 def _cloze(text: str, start: int, end: int, middle: str) -> Cloze:

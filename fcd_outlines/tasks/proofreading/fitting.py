@@ -18,7 +18,7 @@ from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.verdicts import contests
 from fcd_outlines.tasks.proofreading.weights import COLUMNS, Suspect, Weights, columns
 
-VERSION = 1
+VERSION = 2
 SECONDS = 100.0
 _MOST_SENTENCES, _AT_ONCE = 640, 16
 # A masked model takes most of the time and differs less, so it is asked in one batch of so many.
@@ -38,14 +38,21 @@ Contest = list[tuple[Suspect, bool]]
 """Rivals for one place, each with whether it is right."""
 
 
-def clean_sentences(archive: Sequence[str]) -> list[str]:
-    """A sample of the archive's, or else those that ship."""
-    random = Random(0)
-    found = usable_sentences(random.sample(archive, min(len(archive), _MOST_SENTENCES)))
-    if len(found) < _FEWEST_OF_AN_ARCHIVE:
-        own = files("fcd_outlines.grammars").joinpath("clean_prose.txt").read_text("utf-8")
-        found = own.splitlines()
-    return random.sample(found, min(len(found), _MOST_SENTENCES))
+def shipped_sentences() -> list[str]:
+    own = files("fcd_outlines.grammars").joinpath("clean_prose.txt").read_text("utf-8")
+    return _sample(own.splitlines())
+
+
+def fit_on(ranker: Ranker, automaton: Callable[[str], Copy], archive: Sequence[str]) -> Weights:
+    """On the archive's sentences, or else on those that ship."""
+    sentences = usable_sentences(_sample(archive))
+    if len(sentences) >= _FEWEST_OF_AN_ARCHIVE:
+        return fit_for_model(ranker, automaton, _sample(sentences))
+    return fit_for_model(ranker, automaton, shipped_sentences()).for_real_text()
+
+
+def _sample(texts: Sequence[str]) -> list[str]:
+    return Random(0).sample(texts, min(len(texts), _MOST_SENTENCES))
 
 
 def fit_for_model(

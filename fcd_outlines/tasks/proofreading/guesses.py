@@ -12,13 +12,13 @@ from fcd_outlines.chinese.pairs import pairs
 from fcd_outlines.chinese.similarity import characters
 from fcd_outlines.tasks.proofreading.candidates import CONTEXT, KINDS, CandidateFinder, Candidates
 from fcd_outlines.tasks.proofreading.grammar import SieveSpec
-from fcd_outlines.tasks.proofreading.places import DELETE, INSERT, ONE, TWO, Places
+from fcd_outlines.tasks.proofreading.places import DELETE, INSERT, ONE, Places
 from fcd_outlines.tasks.proofreading.sheet import Piece, Sheet
 from fcd_outlines.tasks.proofreading.shipped import shipped
 from fcd_outlines.tasks.proofreading.slips import Slips
 from fcd_outlines.tasks.proofreading.usage import figures, first_figures, is_commonest
 
-_FEWEST_SIFTED, _FEWEST_GUESSES = 100, 12
+_FEWEST_SIFTED, _FEWEST_GUESSES, _FEWEST_WITH_A_LEAD = 100, 12, 40
 
 Rewording = tuple[int, int, str]
 """The start and end of a span, and what is written in its place."""
@@ -62,7 +62,8 @@ class Guesser:
         found, hope = self.sifted(places, leads)
         odds = self._odds(places, found)
         scores = odds + hope - spec.locked * sheet.locked(found.at, found.replaces)
-        most = np.maximum(spec.guesses_per_character * sheet.sizes, _FEWEST_GUESSES)
+        fewest = [_FEWEST_WITH_A_LEAD if lead else _FEWEST_GUESSES for lead in leads]
+        most = np.maximum(spec.guesses_per_character * sheet.sizes, fewest)
         best = _best(sheet.piece_at[found.at], scores, spec.least_hope, most)
         return _by_piece(sheet, found.where(best), odds[best])
 
@@ -109,7 +110,7 @@ class Guesser:
         """Those that `tried` marks or that are proposed, and which are the latter."""
         widened, also = tried.copy(), defaultdict[int, str](str)
         for start, end, after in proposed:
-            widened[start, INSERT if start == end else ONE if len(after) == 1 else TWO] = True
+            widened[start, INSERT if start == end else ONE] = True
             also[start] += after
         found = self.finder.candidates(sheet, widened, also)
         is_proposed = np.isin(found.at, [*also])

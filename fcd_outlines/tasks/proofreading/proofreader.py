@@ -178,8 +178,7 @@ class Proofreader(Task[ProofreadResult]):
         )
 
         def fit() -> Arrays:
-            sentences = fitting.clean_sentences(archive)
-            return {"weights": np.array(fitting.fit_for_model(ranker, self.automaton, sentences))}
+            return {"weights": np.array(fitting.fit_on(ranker, self.automaton, archive))}
 
         found = cached("rankers", key, fit) if self.fits else stored("rankers", key)
         return Weights(*found["weights"]) if found else ranker.weights

@@ -1,8 +1,8 @@
 """Gathering all the evidence on a batch of documents: counts, then the causal and masked models."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,11 +13,11 @@ from fcd_outlines.engines.masked.cloze import Filler
 from fcd_outlines.errors import CaseError
 from fcd_outlines.priors.log_linear import logit
 from fcd_outlines.search.problem import Prompt
-from fcd_outlines.tasks.proofreading import clozes
+from fcd_outlines.tasks.proofreading import clozes, leads
 from fcd_outlines.tasks.proofreading.archive import Archive
 from fcd_outlines.tasks.proofreading.dossier import Dossier, Extent, Passage
 from fcd_outlines.tasks.proofreading.grammar import ProofreadingGrammar
-from fcd_outlines.tasks.proofreading.guesses import Guess, Guesser, Lead, Rewording
+from fcd_outlines.tasks.proofreading.guesses import Guess, Guesser, Lead
 from fcd_outlines.tasks.proofreading.pieces import Findings, PieceQuestion
 from fcd_outlines.tasks.proofreading.sheet import Piece
 from fcd_outlines.tasks.proofreading.terms import Terms
@@ -27,8 +27,6 @@ from fcd_outlines.tasks.proofreading.weights import Suspect, Weights
 _PIECES_ON_A_SHEET = 24
 
 Ask = Callable[[Iterator[PieceQuestion]], Iterator[Findings | CaseError]]
-Leads = dict[Extent, Lead | None]
-"""The pieces of a document in which to guess. With no lead, the whole piece is looked through."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,7 @@ class Ranker:
 
     def investigate(self, documents: Sequence[Dossier]) -> None:
         """Fill in each document's suspects, or its error."""
-        guessed = self.guessed(documents, [dict.fromkeys(each.pieces) for each in documents])
-        self._read(documents, [*map(self._first_reading, documents, guessed)])
+        self._read(documents, [*map(self._first_reading, documents, self.guessed(documents))])
         if not self.decides:
             self._look_again([each for each in documents if not each.error])
 
@@ -69,11 +66,7 @@ class Ranker:
 
     def whole_question(self, document: Dossier) -> PieceQuestion:
         """With no queries among its detours, so that whatever is written is an answer."""
-        whole, (guesses,) = (
-            document.whole,
-            self.guessed([document], [dict.fromkeys(document.pieces)]),
-        )
-        self._first_reading(document, guesses)
+        whole, (guesses,) = document.whole, self.guessed([document])
         edits = [
             guess
             for guess in guesses
@@ -82,13 +75,16 @@ class Ranker:
         passage = Passage(0, len(whole.text), edits)
         return replace(self, decides=True)._question(document, passage, whole)
 
-    def guessed(self, documents: Sequence[Dossier], leads: Sequence[Leads]) -> list[list[Guess]]:
-        """What the counts find in each document."""
+    def guessed(
+        self, documents: Sequence[Dossier], where: Sequence[Mapping[Extent, Lead | None]] = ()
+    ) -> list[list[Guess]]:
+        """What the counts find in each document: in all its pieces, or `where` leads point."""
+        where = where or [dict.fromkeys(each.pieces) for each in documents]
         found: list[list[Guess]] = [[] for _ in documents]
         for script in {each.traditional for each in documents} if self.guesser else ():
             waiting = (
                 (number, extent[0], Piece(copy, document.own), own[extent])
-                for number, (document, own) in enumerate(zip(documents, leads, strict=True))
+                for number, (document, own) in enumerate(zip(documents, where, strict=True))
                 if document.traditional == script
                 for extent, copy in zip(own, document.cut(own), strict=True)
             )
@@ -115,57 +111,17 @@ class Ranker:
     def _look_again(self, documents: Sequence[Dossier]) -> None:
         """Follow up what still surprises the causal model, and what the masked one would write."""
         odds = [*map(self.odds, documents)]
-        hopes = [*map(self._hopes, documents, odds)]
-        proposed: list[set[Rewording]] = [set() for _ in documents]
+        hopes = [*map(partial(leads.hopes, self.grammar, self.weights.say), documents, odds)]
         if self.masked:
             doubtful = [*map(self._doubtful, documents, odds)]
-            proposed = clozes.consult(self.masked, documents, doubtful, [*map(_spans, hopes)])
-        guessed = self.guessed(documents, [*map(self._leads, documents, hopes, proposed)])
+            clozes.consult(self.masked, documents, doubtful, [*map(leads.peaks, hopes)])
+        guessed = self.guessed(documents, [*map(leads.by_piece, documents, hopes)])
         known = [len(each.suspects) for each in documents]
-        self._read(documents, [*map(self._second_reading, documents, guessed, proposed)])
+        self._read(documents, [*map(leads.untried, documents, guessed)])
+        grown = [each for each, old in zip(documents, known, strict=True) if each.suspects[old:]]
         if self.masked:
-            new = [
-                self._doubtful(each, self.odds(each)) if len(each.suspects) > count else []
-                for each, count in zip(documents, known, strict=True)
-            ]
-            clozes.consult(self.masked, documents, new, [()] * len(documents))
-
-    def _hopes(self, document: Dossier, odds: np.ndarray) -> np.ndarray:
-        """What the model might add to the odds of an edit at each character that is still open."""
-        spec, size = self.grammar.search, len(document.surprise)
-        if not document.surprise.any():
-            return np.zeros(size)
-        # The surprise that an edit might explain: that of the characters around it.
-        reach = np.convolve(document.surprise, spec.explained[::-1])[len(spec.explained) - 2 :]
-        hopes = self.weights.say * (reach[:size] - spec.unexplained) - document.rarity
-        for number in np.flatnonzero(odds > spec.settled):
-            start, end = document.suspects[number].guess[:2]
-            hopes[max(start - 2, 0) : end + 2] = 0
-        hopes[[*document.whole.locked_chars]] -= self.grammar.sieve.locked
-        return hopes.clip(0)
-
-    @staticmethod
-    def _leads(document: Dossier, hopes: np.ndarray, proposed: Iterable[Rewording]) -> Leads:
-        known, by_piece = {each.guess[:3] for each in document.suspects}, defaultdict(set)
-        for start, end, after in set(proposed) - known:
-            first, last = document.piece_at(start)
-            if first <= start < last and end <= last:
-                by_piece[first].add((start - first, end - first, after))
-        return {
-            (first, last): Lead(hopes[first:last], by_piece[first])
-            for first, last in document.pieces
-            if by_piece[first] or hopes[first:last].any()
-        }
-
-    @staticmethod
-    def _second_reading(
-        document: Dossier, guesses: Sequence[Guess], proposed: set[Rewording]
-    ) -> list[Passage]:
-        """What the causal model has turned down gets another chance if the masked one wants it."""
-        tried = {guess[:3] for guess in document.tried} - proposed
-        tried |= {each.guess[:3] for each in document.suspects}
-        document.proposed = proposed
-        return document.around(guess for guess in guesses if guess[:3] not in tried)
+            doubtful = [self._doubtful(each, self.odds(each)) for each in grown]
+            clozes.consult(self.masked, grown, doubtful, [()] * len(grown))
 
     def _doubtful(self, document: Dossier, odds: np.ndarray) -> list[Suspect]:
         """The suspects whose fate a masked model might change, if it has not been asked."""
@@ -215,10 +171,3 @@ class Ranker:
             or (self.grammar.reasons.meaning if unwritten else "")
             or self.terms.made(copy.text, start, end, after)
         )
-
-
-def _spans(hopes: np.ndarray) -> list[Extent]:
-    """At each peak of hope: its character, and the gaps on either side."""
-    padded = np.concatenate([[0], hopes, [0]])
-    peaks = np.flatnonzero((hopes >= padded[:-2]) & (hopes > padded[2:])).tolist()
-    return [span for at in peaks for span in ((at, at), (at, at + 1), (at + 1, at + 1))]

@@ -32,7 +32,8 @@ class Shipped(NamedTuple):
     masked: np.ndarray
     #: Real slips, as the mistyped character and the one that was meant, with their counts.
     slips: dict[str, int]
-    #: The rows of `Weights`: where they start for a causal model, and then those without one.
+    #: The rows of `Weights`: where they start for a causal model, those without one, and those
+    #: that the first become when that model is fitted on grammars/clean_prose.txt.
     weights: np.ndarray
     signature: str
 

@@ -73,7 +73,15 @@ class Weights(NamedTuple):
 
     @classmethod
     def without_causal_model(cls) -> "Weights":
-        return cls(*shipped().weights[2:])
+        return cls(*shipped().weights[2:4])
+
+    def for_real_text(self) -> "Weights":
+        """From a fit on the sentences that ship, which suit a model better than real ones do.
+
+        One model was fitted on both. Its difference is carried over, in proportion to the say.
+        """
+        on_real, on_ours = Weights.starting(), Weights(*shipped().weights[4:])
+        return Weights(*(np.array(self) + np.subtract(on_real, on_ours) * self.say / on_ours.say))
 
     @property
     def say(self) -> float:
