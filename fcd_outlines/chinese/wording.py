@@ -206,21 +206,18 @@ class Wording(Runs):
 
         Only the characters on either side are judged, since a name may be spelled any way.
         """
-        codes, usual = _codes(f"。。。{text}。。。"), self._share_of_names
-        steps, offsets = np.arange(3)[:, None], np.arange(len(text) + 1) + 3
-        left, right = codes[offsets - 1 - steps], codes[offsets + steps]
-        # From the last character back, by side and length: the neighbours, and those with a name.
-        runs = np.zeros((4, 4, 3, len(offsets)), np.uint32)
-        runs[:3, 0], runs[1:, 1], runs[0, 1] = left[:, None], left[:, None], ord(PERSON)
-        for length in range(3):
-            runs[: length + 1, 2:, length] = right[length::-1, None]
-            runs[length + 1, 3, length] = ord(PERSON)
-        lengths = np.arange(3) + np.array([[0], [1], [0], [1]])
-        counts = self.look_up(_hashed([*runs])[lengths, np.arange(4)[:, None], np.arange(3)])[0]
-        chances = np.full((2, len(offsets)), usual)
-        for length in range(3):
-            chances = _smoothed(counts[1::2, length], counts[::2, length], chances)
-        before, after = chances
+        padded = f"。。。{text}。。。"
+        counts, offsets = self.counts(padded, 3), np.arange(len(text) + 1) + 3
+        usual = self._share_of_names
+        before = after = np.full(len(offsets), usual)
+        codes, person = _codes(padded), np.full(len(offsets), ord(PERSON))
+        for length in (1, 2, 3):
+            left = [codes[offsets - n] for n in range(1, length + 1)]
+            right = [codes[offsets + n] for n in reversed(range(length))]
+            seen = self.look_up(_hashed([person, *left])[-1])[0]
+            before = _smoothed(seen, counts[length - 1, offsets - 1], before)
+            seen = self.look_up(_hashed([*right, person])[-1])[0]
+            after = _smoothed(seen, counts[length - 1, offsets + length - 1], after)
         return _logit(before), _logit(after) - _logit(usual)
 
     @cached_property

@@ -36,6 +36,8 @@ def write_data():
     write_rows("DATA/proofreading/dev.json", short)
     for name in ("DATA/charges/bank.jsonl", "DATA/entities/bank.jsonl", "data_train.json"):
         write_rows(name, rows[6:])
+    for kind in ("criminal", "civil"):
+        write_rows(f"DATA/judgments/{kind}.jsonl", rows[:2])
     write_rows("recorded.json", [{"prediction": "偷窃"}] * 6)
     others = [offence.name.removesuffix("罪") for offence in charge_table().offences[:20]]
     for name, labels in {
