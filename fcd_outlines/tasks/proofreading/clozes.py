@@ -7,7 +7,7 @@ from itertools import islice
 from fcd_outlines.chinese.script import is_han
 from fcd_outlines.decoding.pacing import in_batches
 from fcd_outlines.engines.masked.cloze import Cloze, Filler, Filling
-from fcd_outlines.tasks.proofreading.dossier import Dossier
+from fcd_outlines.tasks.proofreading.dossier import Dossier, Extent
 from fcd_outlines.tasks.proofreading.guesses import Rewording
 from fcd_outlines.tasks.proofreading.weights import Suspect
 
@@ -22,7 +22,7 @@ def consult(
     masked: Filler,
     documents: Sequence[Dossier],
     suspects: Sequence[Sequence[Suspect]],
-    spans: Sequence[Sequence[tuple[int, int]]],
+    spans: Sequence[Sequence[Extent]],
 ) -> None:
     """Give the suspects the model's word. What it would write there or at the spans is proposed."""
 

@@ -81,14 +81,16 @@ class Ranker:
         """What the counts find in each document: in all its pieces, or `where` leads point."""
         where = where or [dict.fromkeys(each.pieces) for each in documents]
         found: list[list[Guess]] = [[] for _ in documents]
-        for script in {each.traditional for each in documents} if self.guesser else ():
+        if not self.guesser:
+            return found
+        for script in {each.traditional for each in documents}:
             waiting = (
                 (number, extent[0], Piece(copy, document.own), own[extent])
                 for number, (document, own) in enumerate(zip(documents, where, strict=True))
                 if document.traditional == script
                 for extent, copy in zip(own, document.cut(own), strict=True)
             )
-            while self.guesser and (sheet := [*islice(waiting, _PIECES_ON_A_SHEET)]):
+            while sheet := [*islice(waiting, _PIECES_ON_A_SHEET)]:
                 numbers, starts, pieces, hints = zip(*sheet, strict=True)
                 guesses = self.guesser(script).guesses(pieces, hints)
                 for number, start, each in zip(numbers, starts, guesses, strict=True):
