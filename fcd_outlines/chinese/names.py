@@ -104,6 +104,7 @@ def _people(text: str) -> Iterator[Name]:
         given = _HAN_RUN.match(text, end, end + 1) and after[end + 1] > _ODDS_OF_AN_END
         yield Name(start, end + bool(given), "person")
 
+    pair_uses = legal_wording().counts(text, 2)[1]
     after_role = {match.end() for match in _ROLE_BEFORE.finditer(text)}
     needed = dict.fromkeys(after_role, (_ODDS_NO_SURNAME, 1))
     for match in _SURNAME.finditer(text):
@@ -115,7 +116,9 @@ def _people(text: str) -> Iterator[Name]:
         end = max(ends, key=lambda end: after[end] + _DOUBLED * (text[end - 1] == text[end - 2]))
         lead = max(before[start], _AFTER_A_ROLE) if start in after_role else before[start]
         listed = "、" in (text[start - 1 : start], text[end : end + 1])
-        if lead + after[end] + _IN_A_LIST * listed >= odds and not _is_usual(text[start:end]):
+        if lead + after[end] + _IN_A_LIST * listed < odds:
+            continue
+        if pair_uses[start + 1] < _USUAL or dictionary().tier(text[start : start + 2]) != COMMON:
             yield Name(start, end, "person", start in after_role)
 
 
@@ -131,7 +134,3 @@ def _named_by_ending(text: str) -> Iterator[Name]:
                     start = lead.end()
             if end - start > 1:
                 yield Name(start, match.end(), kind)
-
-
-def _is_usual(words: str) -> bool:
-    return dictionary().tier(words[:2]) == COMMON and legal_wording().count(words[:2]) >= _USUAL

@@ -1,6 +1,6 @@
 """What is known of each pair of common characters, as one table for array look-ups."""
 
-from functools import cache, lru_cache
+from functools import cache
 from itertools import zip_longest
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from fcd_outlines.cache import Arrays, cached, digest
 from fcd_outlines.chinese.dictionary import COMMON, NO_WORD, RARE, dictionary
 from fcd_outlines.chinese.dictionary import VERSION as DICTIONARY_VERSION
-from fcd_outlines.chinese.script import is_han
 from fcd_outlines.chinese.similarity import characters
 from fcd_outlines.chinese.wording import (
     code_points,
@@ -22,6 +21,7 @@ _VERSION = 2
 _SEEN, _AFFINITY = 4, 8
 # Affinities are kept in steps of half a nat. That of a pair which nothing has is the least.
 _STEP, _LEAST_AFFINITY, _MOST_STEPS = 0.5, -3.0, 31
+_BEST_FIT = 2 * (_LEAST_AFFINITY + _MOST_STEPS * _STEP)
 _RAREST = 1e-7
 
 
@@ -39,8 +39,10 @@ class Pairs:
         self._table[0] = self._table[:, 0] = -_LEAST_AFFINITY / _STEP * _AFFINITY
         self._table.flat[cells] = values
         self._log_shares = np.log(np.append(_RAREST, shares), dtype=np.float32)
-        self._seen_beside = lru_cache(maxsize=4096)(self._find_seen_beside)
-        self._column = lru_cache(maxsize=2048)(lambda char: self._table[:, char].copy())
+        # A bit for each pair: by first character, and by second. Words are by the first.
+        firsts, seconds = np.divmod(cells[values & _SEEN > 0], size)
+        self._seen = _bits(firsts, seconds, size), _bits(seconds, firsts, size)
+        self._words = _bits(*np.divmod(cells[values % _SEEN > 0], size), size)
 
     def look_up(
         self, firsts: np.ndarray, seconds: np.ndarray
@@ -49,42 +51,61 @@ class Pairs:
 
         That is the log of how much more often it occurs than chance would have it.
         """
-        values = self._table.take(self._ids.take(firsts) * len(self._table) + self._ids[seconds])
-        affinity = values // _AFFINITY * np.float32(_STEP) + _LEAST_AFFINITY
-        return NO_WORD - values % _SEEN, values & _SEEN > 0, affinity
+        values = self._values(self._ids.take(firsts), self._ids.take(seconds))
+        return NO_WORD - (values & _SEEN - 1), values & _SEEN > 0, _affinity(values)
 
     def has(self, chars: np.ndarray) -> np.ndarray:
         """Whether each is a common character."""
-        return self._ids[chars] > 0
+        return self._ids.take(chars) > 0
 
     def log_shares(self, chars: np.ndarray) -> np.ndarray:
         """How frequent each character is."""
-        return self._log_shares[self._ids[chars]]
+        return self._log_shares.take(self._ids.take(chars))
 
     def are_words(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """A row for each of `firsts`, and a column for each of `seconds`."""
-        return self._table[self._ids[firsts]].take(self._ids[seconds], 1) % _SEEN > 0
+        columns = self._ids.take(seconds)
+        rows = self._words.take(self._ids.take(firsts), 0)
+        return rows.take(columns >> 3, 1) & (128 >> (columns & 7)).astype(np.uint8) > 0
 
     def is_seen(self, pair: str) -> bool:
         return len(pair) == 2 and bool(self.look_up(*code_points(pair))[1])
 
-    def between(self, left: int, right: int) -> tuple[np.ndarray, np.ndarray]:
-        """The characters that legal prose has between these, and how usual each is there.
+    def between(
+        self, neighbours: np.ndarray, chinese: np.ndarray, among: np.ndarray, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of the characters that legal prose has between two others, the `most` usual there.
 
-        A neighbour that is not Chinese rules nothing out.
+        `neighbours` has a row of left ones and a row of right ones. One that is not `chinese`
+        rules nothing out. `among` says by code point which may be given. Each comes with its column.
         """
-        after = is_han(chr(left))
-        ids, fit = self._seen_beside(self._ids[left if after else right], after)
-        if after and is_han(chr(right)):
-            values = self._column(self._ids[right])[ids]
-            seen = (values & _SEEN).nonzero()[0]
-            ids, fit = ids[seen], fit[seen] + values[seen] // _AFFINITY * np.float32(_STEP)
-        return self._chars[ids], fit
+        ids, width = self._ids.take(neighbours), self._words.shape[1] * 8
+        seen = np.packbits(among.take(self._chars)) * chinese.any(0)[:, None]
+        for bits, side, counts in zip(self._seen, ids, chinese, strict=True):
+            seen[counts] &= bits.take(side[counts], 0)
+        column, found = np.divmod(np.flatnonzero(np.unpackbits(seen).view(bool)), width)
+        fit = self._log_shares.take(found) + _affinity(self._values(ids[0].take(column), found))
+        fit += _affinity(self._values(found, ids[1].take(column)))
+        # One sort of whole numbers, by column and then by fit, is far quicker than a sort by two keys.
+        keys = np.sort(column << 48 | ((_BEST_FIT - fit) * 2**16).astype(np.int64) << 16 | found)
+        sizes = np.bincount(column, minlength=len(seen))
+        best = np.arange(len(keys)) - (sizes.cumsum() - sizes).repeat(sizes) < most
+        return column[best], self._chars.take(keys[best] & 0xFFFF)
 
-    def _find_seen_beside(self, char: int, after: bool) -> tuple[np.ndarray, np.ndarray]:
-        line = self._table[char] if after else self._column(char)
-        ids = np.flatnonzero(line & _SEEN)
-        return ids, self._log_shares[ids] + line[ids] // _AFFINITY * np.float32(_STEP)
+    def _values(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        return self._table.take(firsts * len(self._table) + seconds)
+
+
+def _affinity(values: np.ndarray) -> np.ndarray:
+    return values // _AFFINITY * np.float32(_STEP) + _LEAST_AFFINITY
+
+
+def _bits(rows: np.ndarray, columns: np.ndarray, size: int) -> np.ndarray:
+    """A square table with these cells set, as `np.packbits` would pack its rows."""
+    bits = np.zeros((size, -(-size // 8)), np.uint8)
+    masks = (128 >> (columns & 7)).astype(np.uint8)
+    np.add.at(bits.ravel(), rows * bits.shape[1] + (columns >> 3), masks)
+    return bits
 
 
 @cache

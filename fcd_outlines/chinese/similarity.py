@@ -40,6 +40,8 @@ class Characters:
         self._rows[[*map(ord, sounds)]] = np.arange(len(sounds))
         self._strokes = np.array([*(strokes.get(char, char) for char in sounds), "?"], object)
         self._like_shapes, self._twin_shapes = _listed(shapes), _listed(twins)
+        self._has_twins = np.zeros(len(self._rows), bool)
+        self._has_twins[self._twin_shapes >> _CODE_BITS] = True
         self._sounds, self._shapes, self._twins = sounds, shapes, twins
         #: In either script. Only these are ever offered as lookalikes.
         self.common = frozenset(shapes)
@@ -71,7 +73,7 @@ class Characters:
         return np.column_stack([one == other, any_reading, listed, strokes])
 
     def have_twins(self, chars: np.ndarray) -> np.ndarray:
-        return np.isin(chars, self._twin_shapes >> _CODE_BITS)
+        return self._has_twins.take(chars)
 
     def are_twins(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """`same_strokes`, for code points."""

@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import BinaryIO
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fcd_outlines.cache import Arrays, cached, digest, from_gaps, to_gaps
 
@@ -41,6 +42,11 @@ _CHARACTERS = 8000
 _HASHED_AT_ONCE = 1 << 18
 # How often a name's neighbours must have been seen to outweigh the nearest of them alone.
 _SMOOTHING = 12.0
+# Runs from their last character back. 0 to 2 stand before a place, 3 to 5 after it, and 6 is a name.
+_BESIDE_A_NAME = np.array([[6, 2, 1, 0], [2, 1, 0, 0], [3, 6, 0, 0], [4, 3, 6, 0], [5, 4, 3, 6]])
+# For one to three neighbours, with a name and without, before it and after: where its hash is.
+_NAME_RUNS = np.array([[[(n + 1, 0), (n + 1, n + 2)], [(n, 1), (n, n + 2)]] for n in range(3)])
+_NAME_PLACES_AT_ONCE = 1 << 14
 
 
 def code_points(text: str) -> np.ndarray:
@@ -48,16 +54,20 @@ def code_points(text: str) -> np.ndarray:
 
 
 def _codes(text: str) -> np.ndarray:
-    return _ALIKE[code_points(text)]
+    return _ALIKE.take(code_points(text))
 
 
-def _hashed(columns: Sequence[np.ndarray]) -> np.ndarray:
+def _hashed(columns: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     """Runs are given from their last character back. Row `n` hashes the last `n + 1` of each."""
-    rows, mixed = np.empty((len(columns), *columns[0].shape), np.uint64), np.zeros(1, np.uint64)
-    for row, codes in zip(rows, columns, strict=True):
-        mixed = (mixed + codes.astype(np.uint64, copy=False)) * _MIXER
-        mixed = np.bitwise_xor(mixed, mixed >> np.uint64(29), out=row)
-    return (rows * _MIXER >> np.uint64(32)).astype(np.uint32)
+    rows = np.array(columns, np.uint64)
+    for number, row in enumerate(rows):
+        if number:
+            row += rows[number - 1]
+        row *= _MIXER
+        row ^= row >> 29
+    rows *= _MIXER
+    rows >>= 32
+    return rows.astype(np.uint32)
 
 
 def run_hashes(text: str, longest: int = LONGEST_RUN) -> np.ndarray:
@@ -68,7 +78,7 @@ def run_hashes(text: str, longest: int = LONGEST_RUN) -> np.ndarray:
 
 def window_hashes(windows: np.ndarray) -> np.ndarray:
     """For rows of code points: `[n, column, row]` hashes the `n + 1` that end at that column."""
-    codes = np.pad(_ALIKE[windows.T], [(LONGEST_RUN - 1, 0), (0, 0)]).astype(np.uint64)
+    codes = np.pad(_ALIKE.take(windows.T), [(LONGEST_RUN - 1, 0), (0, 0)])
     width = windows.shape[1]
     return _hashed([codes[start : start + width] for start in reversed(range(LONGEST_RUN))])
 
@@ -94,14 +104,14 @@ class Runs:
     def look_up(self, hashes: np.ndarray) -> np.ndarray:
         """Each row of figures, in the shape of `hashes`."""
         wanted = hashes.ravel()
-        found = self._starts.take(wanted >> self._low_bits)
+        found = self._starts.take(wanted >> self._low_bits).astype(np.intp)
         there = self._hashes.take(found)
-        short = np.flatnonzero(there < wanted)
+        short = (there < wanted).nonzero()[0]
         while len(short):
-            found[short] += 1
-            there[short] = self._hashes.take(found[short])
-            short = short[there[short] < wanted[short]]
-        found[there != wanted] = -1
+            found[short] = onward = found.take(short) + 1
+            there[short] = hashes_there = self._hashes.take(onward)
+            short = short.compress(hashes_there < wanted.take(short))
+        found = (found + 1) * (there == wanted) - 1
         return self._figures.take(found, axis=1).reshape(len(self._figures), *hashes.shape)
 
 
@@ -206,19 +216,19 @@ class Wording(Runs):
 
         Only the characters on either side are judged, since a name may be spelled any way.
         """
-        padded = f"。。。{text}。。。"
-        counts, offsets = self.counts(padded, 3), np.arange(len(text) + 1) + 3
-        usual = self._share_of_names
-        before = after = np.full(len(offsets), usual)
-        codes, person = _codes(padded), np.full(len(offsets), ord(PERSON))
-        for length in (1, 2, 3):
-            left = [codes[offsets - n] for n in range(1, length + 1)]
-            right = [codes[offsets + n] for n in reversed(range(length))]
-            seen = self.look_up(_hashed([person, *left])[-1])[0]
-            before = _smoothed(seen, counts[length - 1, offsets - 1], before)
-            seen = self.look_up(_hashed([*right, person])[-1])[0]
-            after = _smoothed(seen, counts[length - 1, offsets + length - 1], after)
-        return _logit(before), _logit(after) - _logit(usual)
+        around = sliding_window_view(_codes(f"。。。{text}。。。"), len(text) + 1)
+        parts = np.array_split(around, len(text) // _NAME_PLACES_AT_ONCE + 1, axis=1)
+        before, after = _logit(np.hstack([*map(self._person_chances, parts)]))
+        return before, after - _logit(self._share_of_names)
+
+    def _person_chances(self, around: np.ndarray) -> np.ndarray:
+        """That a name starts at each place, and that one ends there."""
+        rows = np.vstack([around, np.full_like(around[0], ord(PERSON))])
+        hashes = _hashed(rows[_BESIDE_A_NAME.T])
+        chances = np.full((2, around.shape[1]), self._share_of_names)
+        for with_name, without in self.look_up(hashes[_NAME_RUNS[..., 0], _NAME_RUNS[..., 1]])[0]:
+            chances = _smoothed(with_name, without, chances)
+        return chances
 
     @cached_property
     def _share_of_names(self) -> float:
@@ -226,7 +236,7 @@ class Wording(Runs):
 
 
 def _shortened(hashes: np.ndarray) -> np.ndarray:
-    return hashes >> _DROPPED_BITS << _DROPPED_BITS
+    return hashes & ~np.uint32((1 << _DROPPED_BITS) - 1)
 
 
 def _smoothed(seen: np.ndarray, context: np.ndarray, shorter: np.ndarray) -> np.ndarray:

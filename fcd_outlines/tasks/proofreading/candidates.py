@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fcd_outlines.chinese.dictionary import COMMON, NO_WORD, RARE
 from fcd_outlines.chinese.pairs import pairs
@@ -21,6 +22,7 @@ _SOUND, _SHAPE, _UNRELATED, _REMEMBERED, _INSERTION, _DELETION, _REORDERING = ra
 
 CONTEXT = LONGEST_RUN - 1
 LONGEST_EDIT = 4
+WIDTH = 2 * CONTEXT + LONGEST_EDIT
 _CAPITALS = code_points(CAPITALS)
 # Of the characters that have been seen between two others, so many of the likeliest are tried.
 _MOST_FILLINGS = 24
@@ -73,6 +75,8 @@ class _Group(NamedTuple):
     #: It is priced as completing a word of at least this tier, if its first pair has been seen.
     tier_if_seen: int = NO_WORD
     worst_tier: int = NO_WORD
+    #: What it writes is the word that prices it, whatever stands beside.
+    one_word: bool = False
 
 
 class CandidateFinder:
@@ -85,7 +89,6 @@ class CandidateFinder:
         self._remembered = lru_cache(maxsize=8192)(self._find_remembered)
         self._sounding_like = lru_cache(maxsize=8192)(self._find_sounding_like)
         self._homophones = lru_cache(maxsize=32_768)(self._find_homophones)
-        self._between = lru_cache(maxsize=32_768)(self._find_between)
 
     def candidates(self, sheet: Sheet, tried: np.ndarray, also: Mapping[int, str]) -> Candidates:
         """The edits of the sorts that `tried` marks at each offset.
@@ -105,13 +108,17 @@ class CandidateFinder:
         gaps = np.flatnonzero(tried[:, INSERT] & (han | np.roll(han, 1)))
         groups = [
             *self._replacements(sheet.text, ones, twos, old_tier),
-            *self._fillings(codes, gaps, ones, old_tier, also),
+            *self._fillings(sheet, gaps, ones, old_tier, also),
             *self._deletions(codes, np.flatnonzero(edited[:, DELETE]), run),
             *self._reorderings(codes, np.flatnonzero(edited[:, REORDER]), run),
         ]
         near = np.convolve(tried.any(1), np.ones(LONGEST_EDIT + 1))[: len(codes)] * han > 0
         near[near] = sheet.recurring(np.flatnonzero(near))
-        found = self._priced(groups, codes, near.cumsum())
+        stretches = sliding_window_view(codes.astype(np.int32), WIDTH).copy()
+        recurring = near.cumsum()
+        groups = [group for group in groups if len(group.at)] or groups[:1]
+        priced = (self._priced(group, codes, stretches, recurring) for group in groups)
+        found = Candidates(*map(np.concatenate, zip(*priced, strict=True)))
         joins = affinities.cumsum(dtype=float)
         chars = np.append(0, self._pairs.log_shares(codes).cumsum(dtype=float))
         end = found.at + found.replaces
@@ -130,11 +137,11 @@ class CandidateFinder:
             yield _Group(at, 1, [chars], _REMEMBERED, cost, surcharged=False, worst_tier=RARE)
         words = [self._homophones(text[n : n + 2]) for n in twos.tolist()]
         at, (*chars, cost) = _gathered(twos, words, 3)
-        yield _Group(at, 2, chars, _SOUND, cost)
+        yield _Group(at, 2, chars, _SOUND, cost, one_word=True)
 
     def _fillings(
         self,
-        codes: np.ndarray,
+        sheet: Sheet,
         gaps: np.ndarray,
         offsets: np.ndarray,
         old_tier: np.ndarray,
@@ -142,12 +149,14 @@ class CandidateFinder:
     ) -> Iterator[_Group]:
         costs = self._costs
         for replaces, where in enumerate((gaps, offsets)):
-            sides = zip(codes[where - 1].tolist(), codes[where + replaces].tolist(), strict=True)
-            tables = [self._between(*each) for each in sides]
-            for number in np.flatnonzero(np.isin(where, [*also])):
-                given = code_points(also[where[number]])
-                tables[number] = np.union1d(tables[number], given[self._writable[given]])[None]
-            at, (chars,) = _gathered(where, tables, 1)
+            sides = np.stack([where - 1, where + replaces])
+            column, chars = self._pairs.between(
+                sheet.codes[sides], sheet.han[sides], self._writable, _MOST_FILLINGS
+            )
+            at = where[column]
+            given = [(n, ord(char)) for n in where.tolist() if n in also for char in also[n]]
+            if given := [(n, char) for n, char in given if self._writable[char]]:
+                at, chars = np.unique(np.vstack([np.c_[at, chars], given]), axis=0).T
             if replaces:
                 cost = costs.unrelated + costs.already_a_word * (old_tier[at] != NO_WORD)
                 yield _Group(at, 1, [chars], _UNRELATED, cost, needed_tier=RARE)
@@ -181,35 +190,31 @@ class CandidateFinder:
             )
 
     def _priced(
-        self, groups: Sequence[_Group], codes: np.ndarray, recurring: np.ndarray
+        self, group: _Group, codes: np.ndarray, stretches: np.ndarray, recurring: np.ndarray
     ) -> Candidates:
-        costs, groups = self._costs, [group for group in groups if len(group.at)] or groups[:1]
-        at, sizes = np.concatenate([g.at for g in groups]), [len(group.at) for group in groups]
-        facts = np.array([(g.replaces, len(g.written), *g[5:]) for g in groups]).T.repeat(sizes, 1)
-        replaces, length, surcharged, needed_tier, tier_if_seen, worst_tier = facts
-        columns = np.arange(-CONTEXT, LONGEST_EDIT + CONTEXT)
-        resumed = (columns >= length[:, None]) * (replaces - length)[:, None]
-        window = codes[at[:, None] + columns + resumed]
-        kind, cost, changes, start = np.empty_like(at), np.empty(len(at)), length != replaces, 0
-        for group, size in zip(groups, sizes, strict=True):
-            rows, start = slice(start, start + size), start + size
-            kind[rows], cost[rows] = group.kind, group.cost
-            for column, chars in enumerate(group.written, CONTEXT):
-                changes[rows] |= window[rows, column] != chars
-                window[rows, column] = chars
-
-        # Row by row from here on: the character before the edit, and those after it.
-        near = window.T[CONTEXT - 1 : CONTEXT + LONGEST_EDIT + 1]
+        costs, at, replaces, length = self._costs, group.at, group.replaces, len(group.written)
+        # Row by row: the character before the edit, those that it writes, and the one after.
+        near = np.array([codes[at - 1], *group.written, codes[at + replaces]], np.int32)
         tiers, seen, affinities = self._pairs.look_up(near[:-1], near[1:])
-        old = np.arange(LONGEST_EDIT + 1)[:, None] > length
-        tier = np.where(old, NO_WORD, tiers).min(0)
-        tier = np.where((kind == _SOUND) & (length == 2), tiers[1], tier)
-        kept = np.flatnonzero(changes & (tier <= needed_tier))
-        tier = np.minimum(tier, np.where(seen[0], np.minimum(tier_if_seen, worst_tier), worst_tier))
-        cost += costs.used_again * surcharged * (recurring[at + replaces] > recurring[at - 1])
-        cost = np.maximum(cost + np.array(costs.word)[tier] + self._slips.caution, CHEAPEST)
-        new = (affinities * ~old).sum(0) + (self._pairs.log_shares(near[1:-1]) * ~old[1:]).sum(0)
-        return Candidates(at, replaces, length, kind, cost, window, new).where(kept)
+        tier = tiers[1] if group.one_word else tiers.min(0)
+        kept = tier <= group.needed_tier
+        if length == replaces:
+            kept &= np.any([near[1 + n] != codes[at + n] for n in range(length)], 0)
+        tier = np.where(seen[0], np.minimum(tier, group.tier_if_seen), tier)
+        cost = group.cost + np.take(costs.word, np.minimum(tier, group.worst_tier))
+        if group.surcharged:
+            cost += costs.used_again * (recurring[at + replaces] > recurring[at - 1])
+        cost = np.maximum(cost + self._slips.caution, CHEAPEST)
+        new = affinities.sum(0) + self._pairs.log_shares(near[1:-1]).sum(0)
+        rows = np.flatnonzero(kept)
+        at, kind = at[rows], np.full(len(at), group.kind, np.int8)[rows]
+        # The stretch that ends as the edited text does, with its beginning then written over.
+        window = stretches.take(at + replaces - length - CONTEXT, 0)
+        if length != replaces:
+            window[:, :CONTEXT] = stretches[at - CONTEXT, :CONTEXT]
+        window[:, CONTEXT : CONTEXT + length] = near[1:-1, rows].T
+        sizes = (np.full(len(at), size) for size in (replaces, length))
+        return Candidates(at, *sizes, kind, cost[rows], window, new[rows])
 
     def _find_lookalikes(self, char: str) -> np.ndarray:
         found = self._slips.lookalikes(char)
@@ -240,11 +245,6 @@ class CandidateFinder:
     def _find_sounding_like(self, char: str) -> tuple[np.ndarray, np.ndarray]:
         chars, cost, kind = self._lookalikes(char)
         return chars[kind == _SOUND].astype(np.int64), cost[kind == _SOUND]
-
-    def _find_between(self, left: int, right: int) -> np.ndarray:
-        chars, fit = self._pairs.between(left, right)
-        kept = self._writable[chars]
-        return chars[kept][None, (-fit[kept]).argsort(kind="stable")[:_MOST_FILLINGS]]
 
 
 def _gathered(

@@ -66,6 +66,7 @@ class SieveSpec(Section):
     proposed: float
     habit: float
     commonest: float
+    remembered: float
     least_sure: float
     beyond: float
     least_hope: float

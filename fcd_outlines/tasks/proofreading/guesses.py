@@ -84,7 +84,7 @@ class Guesser:
             scores = self._by_cost(found)
         else:
             scores = shipped().sieve(first_figures(places, found, self._slips.caution))[:, 0]
-            scores += spec.commonest * (found.kind == KINDS.index("remembered"))
+            scores += spec.remembered * (found.kind == KINDS.index("remembered"))
             scores += spec.commonest * is_commonest(sheet.codes, found)
         scores += hope - spec.locked * sheet.locked(found.at, found.replaces)
         # A rare character surprises any model, but is far more often a name than a stray key,
@@ -131,8 +131,10 @@ class Guesser:
         spec, by_source = self._spec, figures(places, found, self.known)
         table = np.hstack([*by_source.values()])
         once = shipped().usage(table)[:, 0]
-        table[:, -by_source["own"].shape[1] :] = 0
-        odds = np.logaddexp(once, shipped().usage(table)[:, 0] - spec.habit)
+        used, if_unused = np.flatnonzero(by_source["own"].any(1)), once.copy()
+        table[used, -by_source["own"].shape[1] :] = 0
+        if_unused[used] = shipped().usage(table[used])[:, 0]
+        odds = np.logaddexp(once, if_unused - spec.habit)
         odds = np.maximum(odds, spec.least_sure + spec.beyond * (odds - spec.least_sure))
         return odds + spec.commonest * is_commonest(places.sheet.codes, found)
 

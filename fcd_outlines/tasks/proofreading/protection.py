@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from fcd_outlines.automata.edits import Lock
 from fcd_outlines.chinese.dictionary import NO_WORD, dictionary
 from fcd_outlines.chinese.names import Name, names
@@ -50,19 +52,20 @@ class Protection:
         """A name is also locked where it recurs with nothing around it to show that it is one."""
         found, reasons = names(text), self._reasons.names
         found += [Name(s, e, "alias") for s, e in quoted if e - s <= _LONGEST_QUOTED_NAME + 2]
+        pair_uses = legal_wording().counts(text, 2)[1]
         recurring = {
             words: reasons[name.kind]
             for name in found
-            for words in _telling_parts(text[name.start : name.end], name.introduced)
+            for words in _telling_parts(text, name, pair_uses)
         }
         locks = [Lock(n.start, n.end, reasons[n.kind], n.kind == "person") for n in found]
         return locks + Terms(recurring).locks(text, sealed=True)
 
 
-def _telling_parts(name: str, introduced: bool) -> Iterator[str]:
+def _telling_parts(text: str, name: Name, pair_uses: np.ndarray) -> Iterator[str]:
     """What stands for a name elsewhere: 青禾远达建材有限公司 is later just 远达."""
-    if introduced:
-        yield name
-    for pair in _PAIR.findall(name):
-        if dictionary().tier(pair) == NO_WORD and not legal_wording().count(pair):
-            yield pair
+    if name.introduced:
+        yield text[name.start : name.end]
+    for pair in _PAIR.finditer(text, name.start, name.end):
+        if not pair_uses[pair.start() + 1] and dictionary().tier(pair[1]) == NO_WORD:
+            yield pair[1]

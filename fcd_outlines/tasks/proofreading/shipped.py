@@ -9,6 +9,9 @@ import numpy as np
 from fcd_outlines.cache import from_array
 from fcd_outlines.priors.shipped import load, signature
 
+# Few enough to stay in the processor's cache from one layer to the next.
+_ROWS_AT_ONCE = 2048
+
 
 class Network(NamedTuple):
     """Layers with rectifiers between them. The last row of each is its bias."""
@@ -16,10 +19,16 @@ class Network(NamedTuple):
     layers: Sequence[np.ndarray]
 
     def __call__(self, figures: np.ndarray) -> np.ndarray:
-        values = figures.astype(np.float32)
+        blocks = np.array_split(figures, len(figures) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([*map(self._outputs, blocks)], dtype=float)
+
+    def _outputs(self, figures: np.ndarray) -> np.ndarray:
+        # Transposed, as NumPy is slow along short rows.
+        values = figures.astype(np.float32, copy=False).T
         for number, layer in enumerate(self.layers):
-            values = (values.clip(0) if number else values) @ layer[:-1] + layer[-1]
-        return values.astype(float)
+            values = layer[:-1].T @ (np.maximum(values, 0, out=values) if number else values)
+            values += layer[-1, :, None]
+        return values.T
 
 
 class Shipped(NamedTuple):

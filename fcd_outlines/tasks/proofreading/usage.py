@@ -7,10 +7,15 @@ import numpy as np
 from fcd_outlines.chinese.pairs import pairs
 from fcd_outlines.chinese.similarity import characters
 from fcd_outlines.chinese.wording import LONGEST_RUN, window_hashes, word_frequencies, wordings
-from fcd_outlines.tasks.proofreading.candidates import CONTEXT, KINDS, LONGEST_EDIT, Candidates
+from fcd_outlines.tasks.proofreading.candidates import (
+    CONTEXT,
+    KINDS,
+    LONGEST_EDIT,
+    WIDTH,
+    Candidates,
+)
 from fcd_outlines.tasks.proofreading.places import RAREST_WORD, REORDER, Places
 
-_WIDTH = 2 * CONTEXT + LONGEST_EDIT
 # Beyond this, it does not matter how often the writer has used a wording.
 _MOST_OWN_USES = 8
 _TELLING_KINDS = ("shape", "substitution", "reordering")
@@ -39,10 +44,10 @@ def first_figures(places: Places, found: Candidates, caution: float) -> np.ndarr
 
 def figures(places: Places, found: Candidates, known: Mapping[str, float]) -> dict[str, np.ndarray]:
     """By source, a row for each edit. `known` counts real slips."""
-    spans, span_of = np.unique(found.at * _WIDTH + found.replaces, return_inverse=True)
-    (at, replaces), codes = np.divmod(spans, _WIDTH), places.sheet.codes
+    spans, span_of = np.unique(found.at * WIDTH + found.replaces, return_inverse=True)
+    (at, replaces), codes = np.divmod(spans, WIDTH), places.sheet.codes
     # The edited wordings, and after them those that stand. Edits of one span share the latter.
-    windows = np.concatenate([found.window, codes[at[:, None] + np.arange(_WIDTH) - CONTEXT]])
+    windows = np.concatenate([found.window, codes[at[:, None] + np.arange(WIDTH) - CONTEXT]])
     hashes, lengths = window_hashes(windows), np.append(found.length, replaces)
     edits = len(found.at)
 
@@ -53,7 +58,7 @@ def figures(places: Places, found: Candidates, known: Mapping[str, float]) -> di
 
     # From here on, only the runs that end in the edit or after it, and those that end just before.
     near = hashes[:, CONTEXT - 1 :]
-    ends, sizes = np.arange(_WIDTH - CONTEXT)[:, None], np.arange(LONGEST_RUN)[:, None, None]
+    ends, sizes = np.arange(WIDTH - CONTEXT)[:, None], np.arange(LONGEST_RUN)[:, None, None]
     touched = ends < lengths + sizes
     # What stands is itself one use.
     uses = places.sheet.uses(near[:, 1:], np.append(found.at, at))
@@ -75,9 +80,11 @@ def figures(places: Places, found: Candidates, known: Mapping[str, float]) -> di
 
 def is_commonest(codes: np.ndarray, found: Candidates) -> np.ndarray:
     """Whether each edit undoes a character typed twice, or one of the very same strokes."""
-    old, sides = codes[found.at], found.window[:, CONTEXT - 1 : CONTEXT + 1].T
-    twin = characters().are_twins(old, sides[1])
-    return (found.replaces == 1) & np.where(found.length, twin, (old == sides).any(0))
+    old, left, new = codes[found.at], *found.window[:, CONTEXT - 1 : CONTEXT + 1].T
+    commonest = (found.length == 0) & ((old == left) | (old == new))
+    alike = np.flatnonzero(characters().have_twins(old) & (found.length > 0))
+    commonest[alike] = characters().are_twins(old[alike], new[alike])
+    return commonest & (found.replaces == 1)
 
 
 def _extremes(values: np.ndarray, touched: np.ndarray) -> list[np.ndarray]:
@@ -97,8 +104,8 @@ def _as_words(hashes: np.ndarray, lengths: np.ndarray, touched: np.ndarray) -> l
     log_shares = np.log(np.maximum(shares, RAREST_WORD))
     steps = np.where(shares > 0, log_shares, -np.inf)
     steps[0] = log_shares[0]
-    best = np.zeros((_WIDTH + 1, len(lengths)), np.float32)
-    for end in range(1, _WIDTH + 1):
+    best = np.zeros((WIDTH + 1, len(lengths)), np.float32)
+    for end in range(1, WIDTH + 1):
         longest = min(end, len(steps))
         best[end] = (best[end - longest : end][::-1] + steps[:longest, end - 1]).max(0)
     likelihood = best[2 * CONTEXT + lengths, np.arange(len(lengths))]
