@@ -132,7 +132,7 @@ def alone(arguments) -> Iterator[dict]:
         "questions": [(forest.TorchForest, n) for n in ("log_probs", "best_offers", "logits")],
         "passes": [(TreePass, "run")],
         "masks": [(TreePass, "visible")],
-        "head": [(Head, "logits"), (Head, "token_logits"), (forest, "_log_sum_exp")],
+        "head": [(Head, "logits"), (Head, "token_logits"), (forest, "log_sum_exp")],
         "masked": [(MaskedEngine, "_read")],
         "uploads": [(torch, "as_tensor")],
         "downloads": [(torch.Tensor, name) for name in ("cpu", "tolist", "item")],

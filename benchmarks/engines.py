@@ -15,6 +15,9 @@ import fcd_outlines as fcd
 from fcd_outlines.engines.llama_cpp.files import find_shards
 from fcd_outlines.engines.servers.connection import concurrently
 
+# The sides take turns, so that a machine's slow minute weighs on both.
+IN_A_TURN = 16
+
 
 def free_in_llama_cpp(name, engine):
     """Through llama-cpp-python's own loop, greedily, a sentence at a time."""
@@ -55,11 +58,15 @@ def measure(arguments):
 
     write = free_on_server(engine) if arguments.server else free_in_llama_cpp(model.name, engine)
     write([work_of(warm_up)])
-    free = timed(write, [*map(work_of, texts)]).seconds
     for method in arguments.method or model.methods[:1]:
         task = fcd.Proofreader(model, method=method)
         task(warm_up)
-        results, seconds = timed(task, texts)
+        results, seconds, free = [], 0.0, 0.0
+        for first in range(0, len(texts), IN_A_TURN):
+            turn = texts[first : first + IN_A_TURN]
+            free += timed(write, [*map(work_of, turn)]).seconds
+            own, taken = timed(task, turn)
+            results, seconds = results + own, seconds + taken
         yield {
             "method": method,
             "sentences": len(texts),
@@ -77,7 +84,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", help="a GGUF file, or the name that the server serves")
     parser.add_argument("--server", help="the address of vLLM, SGLang or llama-server")
     parser.add_argument("--method", action="append", choices=["weighted", "guided", "paper"])
-    parser.add_argument("--cases", type=int, default=40)
+    parser.add_argument("--cases", type=int, default=48)
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
     report(measure(arguments), arguments.json)

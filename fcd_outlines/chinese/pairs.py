@@ -42,7 +42,8 @@ class Pairs:
         # A bit for each pair: by first character, and by second. Words are by the first.
         firsts, seconds = np.divmod(cells[values & _SEEN > 0], size)
         self._seen = _bits(firsts, seconds, size), _bits(seconds, firsts, size)
-        self._words = _bits(*np.divmod(cells[values % _SEEN > 0], size), size)
+        firsts, seconds = np.divmod(cells[values % _SEEN > 0], size)
+        self._words = _bits(firsts, seconds, size)
 
     def look_up(
         self, firsts: np.ndarray, seconds: np.ndarray
@@ -77,16 +78,16 @@ class Pairs:
         """Of the characters that legal prose has between two others, the `most` usual there.
 
         `neighbours` has a row of left ones and a row of right ones. One that is not `chinese`
-        rules nothing out. `among` says by code point which may be given. Each comes with its column.
+        rules nothing out. `among` marks the code points to choose from. Each comes with its column.
         """
         ids, width = self._ids.take(neighbours), self._words.shape[1] * 8
-        seen = np.packbits(among.take(self._chars)) * chinese.any(0)[:, None]
+        seen = np.packbits(among.take(self._chars)) * (chinese[0] | chinese[1])[:, None]
         for bits, side, counts in zip(self._seen, ids, chinese, strict=True):
             seen[counts] &= bits.take(side[counts], 0)
         column, found = np.divmod(np.flatnonzero(np.unpackbits(seen).view(bool)), width)
         fit = self._log_shares.take(found) + _affinity(self._values(ids[0].take(column), found))
         fit += _affinity(self._values(found, ids[1].take(column)))
-        # One sort of whole numbers, by column and then by fit, is far quicker than a sort by two keys.
+        # By column and then by fit. One sort of whole numbers is far quicker than `lexsort`.
         keys = np.sort(column << 48 | ((_BEST_FIT - fit) * 2**16).astype(np.int64) << 16 | found)
         sizes = np.bincount(column, minlength=len(seen))
         best = np.arange(len(keys)) - (sizes.cumsum() - sizes).repeat(sizes) < most

@@ -42,10 +42,6 @@ _CHARACTERS = 8000
 _HASHED_AT_ONCE = 1 << 18
 # How often a name's neighbours must have been seen to outweigh the nearest of them alone.
 _SMOOTHING = 12.0
-# Runs from their last character back. 0 to 2 stand before a place, 3 to 5 after it, and 6 is a name.
-_BESIDE_A_NAME = np.array([[6, 2, 1, 0], [2, 1, 0, 0], [3, 6, 0, 0], [4, 3, 6, 0], [5, 4, 3, 6]])
-# For one to three neighbours, with a name and without, before it and after: where its hash is.
-_NAME_RUNS = np.array([[[(n + 1, 0), (n + 1, n + 2)], [(n, 1), (n, n + 2)]] for n in range(3)])
 _NAME_PLACES_AT_ONCE = 1 << 14
 
 
@@ -223,10 +219,16 @@ class Wording(Runs):
 
     def _person_chances(self, around: np.ndarray) -> np.ndarray:
         """That a name starts at each place, and that one ends there."""
-        rows = np.vstack([around, np.full_like(around[0], ord(PERSON))])
-        hashes = _hashed(rows[_BESIDE_A_NAME.T])
+        *near, person = np.vstack([around, np.full_like(around[0], ord(PERSON))])
+        before, after = near[2::-1], near[:2:-1]
+        # Each run from its last character back; those that are too short are filled up.
+        runs = [[person, *before], [*before, person]]
+        runs += [[*after[-length:], *[person] * (4 - length)] for length in (1, 2, 3)]
+        hashes = _hashed(np.swapaxes(runs, 0, 1))
+        # For one to three neighbours: with a name and without, before the place and after it.
+        asked = [[hashes[n + 1, [0, n + 2]], hashes[n, [1, n + 2]]] for n in range(3)]
         chances = np.full((2, around.shape[1]), self._share_of_names)
-        for with_name, without in self.look_up(hashes[_NAME_RUNS[..., 0], _NAME_RUNS[..., 1]])[0]:
+        for with_name, without in self.look_up(np.array(asked))[0]:
             chances = _smoothed(with_name, without, chances)
         return chances
 

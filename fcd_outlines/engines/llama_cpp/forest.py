@@ -10,6 +10,8 @@ import torch
 from fcd_outlines.engines.engine import best_of
 from fcd_outlines.engines.llama_cpp.sequences import Branch, Sequences
 from fcd_outlines.engines.llama_cpp.weights import GgufWeights
+from fcd_outlines.engines.transformers.head import Head as TorchHead
+from fcd_outlines.engines.transformers.head import log_sum_exp
 from fcd_outlines.search.scoring import Offers, TreeNode
 from fcd_outlines.search.tree import Tree
 
@@ -23,11 +25,16 @@ class Head:
     """Logits from the rows of the output layer that are needed, and from no others."""
 
     def __init__(self, weights: GgufWeights, tokens: np.ndarray) -> None:
-        self._cap, self._rows = weights.logit_cap, torch.from_numpy(weights.output_rows(tokens))
+        rows = torch.from_numpy(weights.output_rows(tokens))
+        self._head = TorchHead(rows, cap=weights.logit_cap)
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
-        logits = torch.nn.functional.linear(torch.from_numpy(states), self._rows)
-        return (self._cap * (logits / self._cap).tanh() if self._cap else logits).numpy()
+        return self._head.logits(torch.from_numpy(states)).numpy()
+
+    def token_logits(self, states: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """One for each row of `states`."""
+        asked = map(torch.from_numpy, (states, np.arange(len(states)), columns))
+        return self._head.token_logits(*asked).numpy()
 
 
 @dataclass(frozen=True)
@@ -49,41 +56,49 @@ class LlamaForest:
     ) -> None:
         self._weights, self._sequences, self.trees, self._scope = weights, sequences, trees, scope
         self._outputs: dict[TreeNode, np.ndarray] = {}
+        self._normalisers: dict[TreeNode, float] = {}
 
     def logits(self, places: Sequence[TreeNode]) -> torch.Tensor:
         rows = self._read(places, hidden=False)
         return torch.from_numpy(np.stack([rows[place] for place in places]))
 
     def log_probs(self, places: Sequence[TreeNode], tokens: Sequence[int]) -> list[float]:
-        found = [0.0] * len(places)
-        for number, output, logits, normaliser in self._each(places):
-            if (column := self._scope.columns[tokens[number]]) >= 0:
-                found[number] = float(logits[column] - normaliser)
-            else:
-                logit = self._logit_outside(output, tokens[number])
-                found[number] = float(logit - np.logaddexp(normaliser, logit))
-        return found
+        found, ids, head = np.zeros(len(places)), np.array(tokens, int), self._scope.head
+        for some, outputs, numbers, rows in self._in_blocks(places):
+            if new := [row for row, place in enumerate(some) if place not in self._normalisers]:
+                totals = log_sum_exp(torch.from_numpy(self._scope_logits(outputs[new])))
+                self._normalisers.update(zip((some[n] for n in new), totals.tolist(), strict=True))
+            own, normalisers = ids[numbers], np.array([self._normalisers[some[n]] for n in rows])
+            columns = self._scope.columns[own]
+            logits = head.token_logits(outputs[rows], columns) if head else outputs[rows, own]
+            if (outside := columns < 0).any():
+                if head:
+                    others = Head(self._weights, own[outside])
+                    logits[outside] = others(outputs[rows[outside]]).diagonal()
+                normalisers[outside] = np.logaddexp(normalisers, logits)[outside]
+            found[numbers] = logits - normalisers
+        return found.tolist()
 
     def best_offers(
         self, places: Sequence[TreeNode], offers: Sequence[Offers], count: int
     ) -> list[list[tuple[int, float]]]:
         found: list[list[tuple[int, float]]] = [[] for _ in places]
-        for number, _, logits, normaliser in self._each(places):
-            tokens, bonuses = offers[number]
-            columns = self._scope.columns[tokens]
-            totals = np.where(columns < 0, -np.inf, logits[columns] - normaliser + bonuses)
-            found[number] = best_of(totals, count)
+        for _, outputs, numbers, rows in self._in_blocks(places):
+            log_probs = torch.from_numpy(self._scope_logits(outputs)).log_softmax(-1).numpy()
+            for number, row in zip(numbers, rows, strict=True):
+                tokens, bonuses = offers[number]
+                columns = self._scope.columns[tokens]
+                totals = np.where(columns < 0, -np.inf, log_probs[row, columns] + bonuses)
+                found[number] = best_of(totals, count)
         return found
 
-    def _logit_outside(self, output: np.ndarray, token: int) -> float:
-        if self._scope.head is None:
-            return float(output[token])
-        return float(Head(self._weights, np.array([token]))(output)[0])
+    def _scope_logits(self, outputs: np.ndarray) -> np.ndarray:
+        return self._scope.head(outputs) if self._scope.head else outputs[:, self._scope.ids]
 
-    def _each(
+    def _in_blocks(
         self, places: Sequence[TreeNode]
-    ) -> Iterator[tuple[int, np.ndarray, np.ndarray, float]]:
-        """Each place's number, its output, its logits in the scope, and their normaliser."""
+    ) -> Iterator[tuple[list[TreeNode], np.ndarray, list[int], np.ndarray]]:
+        """Some distinct places, their outputs, which of `places` they are, and the row of each."""
         numbers = defaultdict(list)
         for number, place in enumerate(places):
             numbers[place].append(number)
@@ -96,11 +111,8 @@ class LlamaForest:
             outputs = np.stack([self._outputs[place] for place in some])
             for old in list(self._outputs)[: -(_BYTES_KEPT // outputs[0].nbytes)]:
                 del self._outputs[old]
-            logits = head(outputs) if head else outputs[:, self._scope.ids]
-            normalisers = torch.from_numpy(logits).logsumexp(-1).tolist()
-            for row, place in enumerate(some):
-                for number in numbers[place]:
-                    yield number, outputs[row], logits[row], normalisers[row]
+            rows = np.arange(len(some)).repeat([len(numbers[place]) for place in some])
+            yield some, outputs, [number for place in some for number in numbers[place]], rows
 
     def _read(self, places: Sequence[TreeNode], hidden: bool) -> dict[TreeNode, np.ndarray]:
         """Along as few branches as hold all the places."""

@@ -39,7 +39,7 @@ class TransformersEngine(Engine):
         if any(vocabulary.token_bytes[width:]) or vocabulary.stop_ids[-1] >= width:
             raise ModelError(f"the tokenizer of {name} has more tokens than its model")
         super().__init__(name, vocabulary, _context(config), frame_of(tokenizer, settings))
-        self._scorer = Scorer(network, vocabulary, name)
+        self._scorer = Scorer(network, name, vocabulary, self.alphabet_tokens)
         self.device = str(self._scorer.device)
         if self._scorer.head.weight is None:
             # Each node then keeps a whole row of logits.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 
+from fcd_outlines.engines.transformers.head import log_sum_exp
 from fcd_outlines.engines.transformers.scorer import Scorer
 from fcd_outlines.search.scoring import Offers, TreeNode
 from fcd_outlines.search.tree import Tree
@@ -51,7 +52,7 @@ class TorchForest:
         new = np.unique(rows[~self._normalised[rows]])
         *asked, new_rows = self._on_device(rows, ids, new)
         parts = [self._scorer.head.token_logits(self._outputs, *asked)]
-        parts += [_log_sum_exp(logits) for logits in self._scope_logits(new_rows)]
+        parts += [log_sum_exp(logits) for logits in self._scope_logits(new_rows)]
         chosen, self._normalisers[new] = np.split(torch.cat(parts).cpu().numpy(), [len(rows)])
         self._normalised[new] = True
         normalisers = self._normalisers[rows]
@@ -79,7 +80,7 @@ class TorchForest:
         extras[offered] = np.where(found < 0, -np.inf, np.concatenate(bonuses))
         rows, index = self._on_device(self._read(places), columns)
         chunks = zip(self._scope_logits(rows), index.split(self._rows_at_once), strict=True)
-        log_probs = [logits.gather(1, at) - _log_sum_exp(logits)[:, None] for logits, at in chunks]
+        log_probs = [logits.gather(1, at) - log_sum_exp(logits)[:, None] for logits, at in chunks]
         sums = torch.cat(log_probs) + torch.as_tensor(extras, device=self._device)
         sums, best = sums.topk(min(count, sums.shape[1]))
         # A float32 holds any index exactly, so both come back in one transfer.
@@ -127,9 +128,3 @@ class TorchForest:
         joined = torch.as_tensor(np.concatenate(arrays, axis=None), device=self._device)
         parts = joined.split([array.size for array in arrays])
         return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
-
-
-def _log_sum_exp(logits: torch.Tensor) -> torch.Tensor:
-    """It overwrites the logits, as `logsumexp` would make a second tensor of their size."""
-    largest = logits.amax(-1, keepdim=True)
-    return logits.sub_(largest).exp_().sum(-1).log_() + largest[:, 0]

@@ -59,3 +59,9 @@ class Head:
         if self.scale != 1:
             logits *= self.scale
         return logits.div_(self.cap).tanh_().mul_(self.cap) if self.cap else logits
+
+
+def log_sum_exp(logits: torch.Tensor) -> torch.Tensor:
+    """It overwrites the logits, as `logsumexp` would make a second tensor of their size."""
+    largest = logits.amax(-1, keepdim=True)
+    return logits.sub_(largest).exp_().sum(-1).log_() + largest[:, 0]

@@ -9,6 +9,8 @@ from torch.nn.functional import linear, pad
 
 # Few enough to stay in the processor's cache between being widened and being used.
 _WEIGHTS_AT_ONCE = 1 << 20
+# MKL copies its second operand first. For so few rows, a copy of the weight is most of the work.
+_FEW_ROWS = 64
 
 
 def arithmetic_for(device: torch.device) -> torch.dtype:
@@ -51,7 +53,9 @@ def product(inputs: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     count = len(rows)
     if padding := rounded_rows(count, rows.device, rows.dtype) - count:
         rows = pad(rows, (0, 0, 0, padding))
-    if weight.dtype == rows.dtype or weight.device.type != "cpu":
+    if weight.dtype == rows.dtype == torch.float32 and weight.is_cpu and count <= _FEW_ROWS:
+        result = linear(weight, rows).T.contiguous()
+    elif weight.dtype == rows.dtype or not weight.is_cpu:
         result = linear(rows, weight.to(rows.dtype))
     else:
         blocks = weight.split(max(_WEIGHTS_AT_ONCE // weight.shape[1] // 128, 1) * 128)

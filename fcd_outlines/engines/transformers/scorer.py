@@ -1,13 +1,12 @@
 """What a model needs in order to score trees, built once and shared by all its cases."""
 
-import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from fcd_outlines.cache import Arrays, cached, digest
 from fcd_outlines.engines.transformers.architectures import output_device, reader_for
 from fcd_outlines.engines.transformers.head import Head
 from fcd_outlines.index.vocabulary import Vocabulary
@@ -23,8 +22,14 @@ class Scope(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, network: Any, vocabulary: Vocabulary, name: str) -> None:
-        self._vocabulary = vocabulary
+    def __init__(
+        self,
+        network: Any,
+        name: str,
+        vocabulary: Vocabulary,
+        alphabet_tokens: Callable[[str], np.ndarray],
+    ) -> None:
+        self._vocabulary, self._alphabet_tokens = vocabulary, alphabet_tokens
         self.reader, self.head = reader_for(network, name)
         self.device = output_device(network, self.head)
         self.scope = lru_cache(maxsize=4)(self._scope)
@@ -34,13 +39,7 @@ class Scorer:
         if alphabet is None:
             return Scope(self.head, len(vocabulary), np.arange(len(vocabulary)))
 
-        def build() -> Arrays:
-            fits = re.compile(f"(?:{alphabet}|\ufffd)+").fullmatch
-            texts = (data.decode(errors="replace") for data in vocabulary.token_bytes)
-            found = [token for token, text in enumerate(texts) if fits(text)]
-            return {"ids": np.array([*found, *vocabulary.stop_ids])}
-
-        ids = cached("alphabets", digest(1, vocabulary.signature, alphabet), build)["ids"]
+        ids = self._alphabet_tokens(alphabet)
         columns = np.full(len(vocabulary), -1)
         columns[ids] = np.arange(len(ids))
         return Scope(self.head.cut_to(torch.as_tensor(ids, device=self.device)), len(ids), columns)

@@ -213,8 +213,8 @@ class CandidateFinder:
         if length != replaces:
             window[:, :CONTEXT] = stretches[at - CONTEXT, :CONTEXT]
         window[:, CONTEXT : CONTEXT + length] = near[1:-1, rows].T
-        sizes = (np.full(len(at), size) for size in (replaces, length))
-        return Candidates(at, *sizes, kind, cost[rows], window, new[rows])
+        old, written = (np.full(len(at), size) for size in (replaces, length))
+        return Candidates(at, old, written, kind, cost[rows], window, new[rows])
 
     def _find_lookalikes(self, char: str) -> np.ndarray:
         found = self._slips.lookalikes(char)
