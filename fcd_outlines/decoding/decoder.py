@@ -190,7 +190,8 @@ class Decoder:
     def _search(self, batch: Sequence[Load[Reading]]) -> list[Outcome | CaseError]:
         first = batch[0]
         forest = self.engine.forest(first.shared, [load.own for load in batch], first.alphabet)
-        return search(forest, [load.work for load in batch], self.engine.free_nodes)
+        readings = [load.work for load in batch]
+        return search(forest, readings, self.engine.free_nodes, self.engine.rereads)
 
     def _guide(self, lattices: Sequence[Lattice]) -> list[Outcome | CaseError]:
         answers = self.generate([lattice.guidance() for lattice in lattices])

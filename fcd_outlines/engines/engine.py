@@ -37,6 +37,8 @@ class Engine(ABC):
     causal = True
     #: How many nodes take about as long to read as one does.
     free_nodes = 0
+    #: It keeps nothing between passes, so each reads every text again from its start.
+    rereads = False
     #: It tells how likely given tokens are, so it has a `forest`.
     scores = True
     #: It shows every logit. Without that, the paper's method and traces cannot run, a guidance's

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,12 +30,12 @@ def mask_logits(
     Few tokens are ever allowed, so they are copied out by index: no mask over the vocabulary is
     built, and only their ids travel to the device. Those of a row's `wide` fans stay there.
     """
-    width = logits.shape[1]
-    flat = [np.fromiter(ids, np.int64, len(ids)) + row * width for row, ids in enumerate(allowed)]
-    index = torch.from_numpy(np.concatenate(flat)).to(logits.device)
+    sizes, starts = [*map(len, allowed)], np.arange(len(allowed)) * logits.shape[1]
+    flat = np.fromiter(chain.from_iterable(allowed), np.int64, sum(sizes)) + starts.repeat(sizes)
+    index = torch.from_numpy(flat).to(logits.device)
     kept = logits.reshape(-1)[index].clamp_(-_FAR, _FAR)
     if any(weight != 1 for weight in weights):
-        kept *= kept.new_tensor(np.repeat(weights, [len(ids) for ids in allowed]))
+        kept *= kept.new_tensor(np.repeat(weights, sizes))
     if any(isinstance(ids, Mapping) for ids in allowed):
         costs = [
             cost

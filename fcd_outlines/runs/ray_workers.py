@@ -11,6 +11,7 @@ import contextlib
 import itertools
 import json
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
@@ -23,6 +24,8 @@ from fcd_outlines.runs.worker import Answerer, Worker, describe
 
 CHUNKS_AHEAD_PER_ACTOR = 8
 MAX_ATTEMPTS = 4
+# Ray takes no finer fraction of a resource.
+_SHARES = 10_000
 
 
 @contextlib.contextmanager
@@ -46,19 +49,20 @@ def ray_workers(make_task: Callable[[], Answerer], options: RayOptions) -> Itera
             ) from error
 
 
-def plan_actors(options: RayOptions, cluster: dict[str, float]) -> tuple[int, dict[str, int]]:
+def plan_actors(options: RayOptions, cluster: dict[str, float]) -> tuple[int, dict[str, float]]:
     """How many actors, and what each reserves."""
     gpus, cpus = int(cluster.get("GPU", 0)), int(cluster.get("CPU", 0))
-    if gpus:
-        actors, unit, room = options.actors or gpus, "GPUs", gpus
-        resources = {"num_gpus": 1, "num_cpus": min(options.cpus_per_actor, cpus // gpus)}
-    else:
-        actors, unit, room = options.actors or max(cpus // options.cpus_per_actor, 1), "CPUs", cpus
-        resources = {"num_cpus": min(options.cpus_per_actor, cpus // actors)}
-    if actors > room:
+    actors = options.actors or gpus or max(cpus // options.cpus_per_actor, 1)
+    if actors > max(cpus, gpus):
         raise InputError(
-            f"Ray has {room} {unit}, too few for {actors} actors. Ask for fewer, or add machines."
+            f"Ray has {cpus} CPUs, too few for {actors} actors. Ask for fewer, or add machines."
         )
+    resources: dict[str, float] = {
+        "num_cpus": min(options.cpus_per_actor, cpus // max(actors, gpus))
+    }
+    if gpus:
+        # Actors that share a GPU keep it busy during each other's work in Python.
+        resources["num_gpus"] = _SHARES // math.ceil(actors / gpus) / _SHARES
     return actors, resources
 
 
@@ -172,7 +176,7 @@ class _Actor:
 
 
 def _replies(
-    make_task: Callable[[], Answerer], feed: Any, actors: int, resources: dict[str, int]
+    make_task: Callable[[], Answerer], feed: Any, actors: int, resources: dict[str, float]
 ) -> Generator[dict[str, Any], None, None]:
     import ray.data
 

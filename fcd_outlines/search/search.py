@@ -36,9 +36,9 @@ def prepare(problem: Problem, draft: Draft, vocabulary: Vocabulary) -> Reading |
 
 
 def search(
-    forest: Forest, readings: Sequence[Reading], free_nodes: int = 0
+    forest: Forest, readings: Sequence[Reading], free_nodes: int = 0, rereads: bool = False
 ) -> list[Outcome | CaseError]:
-    """`free_nodes` changes how many passes it takes, and not what is found."""
+    """`free_nodes` and `rereads` are the engine's. They change the passes, not what is found."""
     for reading, tree in zip(readings, forest.trees, strict=True):
         reading.plant(tree)
     first = [trial for reading in readings for trial in reading.trials.values()]
@@ -56,7 +56,7 @@ def search(
     for depth, trials_per_token in _ROUNDS:
         running = [_survivors(trials, trials_per_token) for trials in running]
         survivors = [trial for trials in running for trial in trials]
-        if sum(trial.unscored for trial in survivors) <= free_nodes:
+        if sum(trial.unscored for trial in survivors) <= free_nodes or (rereads and depth > 1):
             for trial in survivors:
                 _places(trial, math.inf)  # So that later rounds need no pass of their own.
         _score(forest, survivors, depth)

@@ -26,6 +26,7 @@ QUICK = {
     "retrieval.py": ("--queries 2", "speedup="),
     "long_runs.py": ("", '"failed": 0'),
     "service.py": ("--model none --task proofread --characters 400 --requests 12", "sixth"),
+    "architectures.py": ("--cases 1", '"same_answers": true'),
     "skimming.py": ("--cases 1", '"in full"'),
     "paper.py": ("--limit 1 --row zero-shot --row guided --row weighted", "| guided"),
 }

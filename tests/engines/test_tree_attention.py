@@ -8,6 +8,7 @@ from tiny_models import character_tokenizer, random_model, random_network, recor
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from fcd_outlines.engines.transformers import passes as tree_passes
+from fcd_outlines.engines.transformers import sequences
 from fcd_outlines.engines.transformers.architectures import TREE_ARCHITECTURES
 from fcd_outlines.engines.transformers.int8 import to_int8
 from fcd_outlines.search.problem import Prompt
@@ -86,6 +87,8 @@ TRIED = {
 }
 PLAIN = {
     "mamba": ("mamba", {"state_size": 4}),
+    "mamba2": ("mamba2", {"num_heads": 4, "state_size": 4, "n_groups": 1, "chunk_size": 8}),
+    "a cache that cannot be copied": ("rwkv", {}),
     "convolutions": ("lfm2", {"layer_types": ["conv", "full_attention"]}),
     "alibi": ("bloom", {}),
     "a local window": (
@@ -243,7 +246,10 @@ def test_bfloat16_scores_stay_close():
 
 
 @pytest.mark.parametrize("name", ["mamba", "convolutions", "alibi", "a local window"])
-def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name):
+@pytest.mark.parametrize("most_kept", [200, 100_000])
+def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name, most_kept, monkeypatch):
+    monkeypatch.setattr(sequences, "_MOST_KEPT_TOKENS", most_kept)
+    monkeypatch.setitem(sequences._PASS_IN_TOKENS, "cpu", 4)
     model, rng = build(name), random.Random(3)
     forest = model.engine.forest(some_tokens(rng, 20), [[5], [6]])
     drafts = [(tree, tree.add(tree.stem, some_tokens(rng, 40))) for tree in forest.trees]
@@ -251,10 +257,20 @@ def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name):
     forest.logits([(tree, path[-1]) for tree, path in drafts])
     leaves = [(t, t.add(n, some_tokens(rng, 2))[-1]) for t, path in drafts for n in path[::3]]
     found = forest.logits(leaves)
-    assert sum(passes) < 2 * (sum(len(tree.tokens) for tree in forest.trees) - 20)
+    assert sum(passes) < sum(len(tree.lineage(leaf)) for tree, leaf in leaves) / 2
     for logits, (tree, leaf) in list(zip(found, leaves, strict=True))[::5]:
         expected = plain_logits(model, [tree.tokens[node] for node in tree.lineage(leaf)])
         torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("pass_in_tokens", [0, 4])
+def test_each_way_to_fork_scores_as_plain_sequences_do(name, pass_in_tokens, monkeypatch):
+    monkeypatch.setitem(sequences._PASS_IN_TOKENS, "cpu", pass_in_tokens)
+    model, rng = build(name), random.Random(5)
+    instruction = some_tokens(rng, 9)
+    for shared in (instruction, [], instruction):
+        check_growing_forest(model, shared, [some_tokens(rng, n) for n in (14, 1, 5)], rng, 2)
 
 
 def test_phis_context_ends_where_its_positions_would_change_with_the_batch():

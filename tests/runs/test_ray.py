@@ -49,8 +49,14 @@ def test_one_actor_for_each_gpu_or_group_of_cpus(options, cluster, plan):
 
 
 def test_more_actors_than_fit_are_refused_rather_than_waited_for():
-    with pytest.raises(InputError, match="2 GPUs"):
-        plan_actors(RayOptions(actors=3), {"CPU": 64, "GPU": 2})
+    with pytest.raises(InputError, match="4 CPUs"):
+        plan_actors(RayOptions(actors=5), {"CPU": 4, "GPU": 2})
+
+
+@pytest.mark.parametrize(("actors", "share"), [(3, 0.5), (4, 0.5), (6, 0.3333)])
+def test_more_actors_than_gpus_share_them(actors, share):
+    plan = plan_actors(RayOptions(actors=actors), {"CPU": 64, "GPU": 2})
+    assert plan == (actors, {"num_cpus": 4, "num_gpus": share})
 
 
 def test_a_local_ray_uses_only_loopback(tmp_path):

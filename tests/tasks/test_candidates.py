@@ -132,3 +132,7 @@ def test_reading_ahead_saves_passes_and_changes_no_answer():
     assert plain == ahead
     assert plain.corrected == clean
     assert few == 1 < many
+    model.engine.free_nodes, model.engine.rereads = 0, True
+    passes = record_passes(model)
+    assert proofread(text) == plain
+    assert len(passes) == 2 < many

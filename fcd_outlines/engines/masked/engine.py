@@ -16,7 +16,7 @@ from fcd_outlines.engines.transformers.precision import for_changing_shapes, rou
 from fcd_outlines.errors import ModelError
 from fcd_outlines.index.vocabulary import Vocabulary
 
-_ROWS_AT_ONCE = {"cpu": 32}
+_ROWS_AT_ONCE = {"cpu": 8}
 _ROWS_ON_AN_ACCELERATOR = 512
 # Few lengths, as a CPU compiles a kernel for each shape.
 _LENGTH_STEP = 4

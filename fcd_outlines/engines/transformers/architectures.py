@@ -1,6 +1,8 @@
 """Which way of reading trees is the fastest that is right for a model."""
 
+import copy
 import logging
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -27,6 +29,7 @@ _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
 # alone moves a real model's by up to 0.05 in bfloat16.
 _TOLERANCE = {torch.float32: 1e-3}
 _HALF_PRECISION_TOLERANCE = 0.1
+STRIDES = (2, 4, 8, 16, 64)
 
 
 def reader_for(network: Any, name: str) -> tuple[Reader, Head]:
@@ -42,7 +45,7 @@ def reader_for(network: Any, name: str) -> tuple[Reader, Head]:
             for build, each_head in _candidates(network, head)
             if (reader := _if_right(build, each_head, network))
         ),
-        (SequenceReader(network, forking=False, as_logits=True), Head()),
+        (SequenceReader(network, as_logits=True), Head()),
     )
     if not isinstance(reader, TreeReader):
         logging.getLogger(__name__).warning(
@@ -65,9 +68,42 @@ def _candidates(network: Any, head: Head) -> Iterator[tuple[Callable[[], Reader]
     if head.weight is not None:
         if attends and network.is_backend_compatible() and not _looks_ahead(config):
             yield partial(TreeReader, network), head
-        for forking in (True, False):
-            yield partial(SequenceReader, network, forking=forking, as_logits=False), head
-    yield partial(SequenceReader, network, forking=True, as_logits=True), Head()
+        yield partial(_sequence_reader, network, as_logits=False), head
+    yield partial(_sequence_reader, network, as_logits=True), Head()
+
+
+def _sequence_reader(network: Any, as_logits: bool) -> SequenceReader:
+    """Some models cannot go on from a copy of their cache, and some only a token at a time."""
+    reader, tokens = SequenceReader(network, as_logits=as_logits), _trial_tokens(network)
+    rows, opening = [tokens[:12], tokens[12:24]], 8
+    plain = reader.run(rows, None)[0][[1, 1, 0], opening:].float()
+
+    def error(stride: int) -> float:
+        try:
+            cache, found = copy.deepcopy(reader.run([row[:opening] for row in rows], {})[1]), []
+            reader.fork(cache, [1, 1, 0])
+            for start in range(opening, len(rows[0]), stride):
+                outputs, cache = reader.run([rows[n][start:][:stride] for n in (1, 1, 0)], cache)
+                found.append(outputs)
+            return float((torch.cat(found, 1) - plain).std() / plain.std())
+        except Exception:  # As in `_if_right`.
+            return math.inf
+
+    # A lost state may hide in half precision's tolerance, but not beside the rounding itself.
+    singly, in_strides = error(1), error(2)
+    if in_strides <= min(max(2 * singly, _TOLERANCE[torch.float32]), _tolerance(network)):
+        return SequenceReader(network, as_logits=as_logits, strides=STRIDES)
+    strides = [1] if singly <= _tolerance(network) else []
+    return SequenceReader(network, as_logits=as_logits, strides=strides)
+
+
+def _trial_tokens(network: Any) -> list[int]:
+    """Past the control tokens, on which rounding tells most."""
+    return [*range(network.get_input_embeddings().num_embeddings)[:1200][-30:]]
+
+
+def _tolerance(network: Any) -> float:
+    return _TOLERANCE.get(arithmetic_of(network), _HALF_PRECISION_TOLERANCE)
 
 
 def _looks_ahead(config: Any) -> bool:
@@ -77,8 +113,7 @@ def _looks_ahead(config: Any) -> bool:
 @torch.inference_mode()
 def _if_right(build: Callable[[], Reader], head: Head, network: Any) -> Reader | None:
     """The reader, if it scores a small tree that grows twice as the network scores each branch."""
-    # Past the control tokens, on which rounding tells most.
-    tokens = range(network.get_input_embeddings().num_embeddings)[:1200][-30:]
+    tokens = _trial_tokens(network)
     tree, home = Tree(tokens[:3]), output_device(network, head)
     try:
         reader = build()
@@ -95,10 +130,9 @@ def _if_right(build: Callable[[], Reader], head: Head, network: Any) -> Reader |
         }
     except Exception:  # A model that is run in a way that it does not know fails in its own way.
         return None
-    tolerance = _TOLERANCE.get(arithmetic_of(network), _HALF_PRECISION_TOLERANCE)
     for leaf in leaves:
         branch = [[tree.tokens[node] for node in tree.lineage(leaf)]]
         plain = network(torch.tensor(branch, device=input_device(network))).logits[0, -1].float()
-        if not (found[leaf].to(plain) - plain).std() <= tolerance * plain.std():
+        if not (found[leaf].to(plain) - plain).std() <= _tolerance(network) * plain.std():
             return None
     return reader

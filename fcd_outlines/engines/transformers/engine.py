@@ -23,6 +23,8 @@ _ACCELERATOR_BATCH = (64, 32_768)
 _FREE_ON_AN_ACCELERATOR = 1024
 # Where weights are narrowed to save memory, keys and values should not take it back.
 _SMALL_MEMORY_BATCH = (8, 1536)
+# Sequences take many small passes, which more cases can share.
+_REREADING_BATCH = (64, 12_288)
 _SLOT = "\ue000case\ue000"
 # Without one, Llama 3's templates state today's date, and answers would depend on the day.
 _TEMPLATE_DATE = "01 Jan 2025"
@@ -40,16 +42,18 @@ class TransformersEngine(Engine):
             raise ModelError(f"the tokenizer of {name} has more tokens than its model")
         super().__init__(name, vocabulary, _context(config), frame_of(tokenizer, settings))
         self._scorer = Scorer(network, name, vocabulary, self.alphabet_tokens)
-        self.device = str(self._scorer.device)
+        self.device, self.rereads = str(self._scorer.device), not self.reads_trees
         if self._scorer.head.weight is None:
             # Each node then keeps a whole row of logits.
             self.batch_limits = (4, self.batch_limits[1])
         elif self._scorer.device.type != "cpu" and self.reads_trees:
             self.batch_limits, self.free_nodes = _ACCELERATOR_BATCH, _FREE_ON_AN_ACCELERATOR
+        elif self.rereads:
+            self.batch_limits = _REREADING_BATCH
         elif self.precision.startswith("int8"):
             self.batch_limits = _SMALL_MEMORY_BATCH
-        if isinstance(reader := self._scorer.reader, SequenceReader) and reader.forking:
-            # Each further pass would read every text again from its start.
+        if isinstance(reader := self._scorer.reader, SequenceReader) and reader.strides == [1]:
+            # A pass for each token is dearer than the detours that pruning would save.
             self.free_nodes = sys.maxsize
 
     @property

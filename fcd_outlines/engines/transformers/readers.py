@@ -20,10 +20,10 @@ _MASK_CELLS_PER_PASS = 1 << 22
 
 
 class Reader(Protocol):
-    def start(self, shared: Sequence[int], trees: Sequence[Tree]) -> Memory:
+    def start(self, shared: Sequence[int], trees: Sequence[Tree]) -> Any:
         """The memory of a new forest, whose trees all begin with `shared`."""
 
-    def read(self, trees: Sequence[Tree], memory: Memory) -> Iterator[Read]:
+    def read(self, trees: Sequence[Tree], memory: Any) -> Iterator[Read]:
         """The outputs of the unread nodes, from each stem on."""
 
 

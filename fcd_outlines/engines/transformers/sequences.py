@@ -1,124 +1,166 @@
 """Reading token trees with a model that knows only sequences."""
 
-from collections import defaultdict
+import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import torch
 
-from fcd_outlines.engines.transformers.passes import Memory
 from fcd_outlines.engines.transformers.readers import Read, input_device, nodes_per_pass
 from fcd_outlines.search.tree import Tree
 
 Node = tuple[int, int]
 """A tree's number, and a node of it."""
 
+Cache = dict[str, Any]
+"""The model's cache, under the name that the model gives it. Empty before the first pass."""
+
 # What a further pass costs, in tokens of a pass that is run anyway.
-_PASS_IN_TOKENS = 8
+_PASS_IN_TOKENS = {"cpu": 32}
+_ACCELERATED_PASS_IN_TOKENS = 512
+# In all rows of the cache together.
+_MOST_KEPT_TOKENS = 1 << 14
+
+
+class Lineage(NamedTuple):
+    nodes: list[Node]
+    tokens: tuple[int, ...]
+
+
+class Level(NamedTuple):
+    """One pass, over the depths from `start`. Lineages that are alike so far share a row."""
+
+    start: int
+    #: For each row: its row in the level before, and its tokens.
+    rows: list[tuple[int, tuple[int, ...]]]
+    #: The lineages that reach it, each with its row.
+    members: list[tuple[Lineage, int]]
+
+    @property
+    def width(self) -> int:
+        return max(len(tokens) for _, tokens in self.rows)
 
 
 class SequenceReader:
     """Right for any causal model: each new leaf's lineage is a row of an ordinary batch.
 
-    With `forking`, lineages that share much are instead read side by side, a depth at a time, and
-    the model's cache is forked where they part. With `as_logits`, outputs are whole logits.
+    Given `strides`, lineages that share much are instead read side by side, so many tokens at a
+    time, and the model's cache is forked where they part. With `as_logits`, outputs are logits.
     """
 
-    def __init__(self, network: Any, *, forking: bool, as_logits: bool) -> None:
+    def __init__(self, network: Any, *, as_logits: bool, strides: Sequence[int] = ()) -> None:
         self._layers = network if as_logits else network.get_decoder()
-        self._device, self.forking, self._as_logits = input_device(network), forking, as_logits
+        self._device, self.strides, self._as_logits = input_device(network), strides, as_logits
+        self._pass_cost = _PASS_IN_TOKENS.get(self._device.type, _ACCELERATED_PASS_IN_TOKENS)
+        self._instruction = lru_cache(maxsize=2)(lambda tokens: self.run([tokens], {})[1])
 
-    def start(self, shared: Sequence[int], trees: Sequence[Tree]) -> Memory:
-        return {}
+    def start(self, shared: Sequence[int], trees: Sequence[Tree]) -> int:
+        return len(shared)
 
-    def read(self, trees: Sequence[Tree], memory: Memory) -> Iterator[Read]:
+    def read(self, trees: Sequence[Tree], memory: int) -> Iterator[Read]:
         unread = {
             (number, node)
             for number, tree in enumerate(trees)
             for node in range(max(tree.evaluated, tree.stem), len(tree.tokens))
         }
         leaves = sorted(unread - {(number, trees[number].parents[node]) for number, node in unread})
-        lineages = [[(n, node) for node in trees[n].lineage(leaf)] for n, leaf in leaves]
+        paths = ((number, trees[number].lineage(leaf)) for number, leaf in leaves)
+        lineages = [
+            Lineage([(n, node) for node in path], tuple(trees[n].tokens[node] for node in path))
+            for n, path in paths
+        ]
         if lineages:
-            levels = _levels(trees, lineages) if self.forking else []
-            forked = sum(len(level) + _PASS_IN_TOKENS for level in levels)
-            if levels and forked < sum(map(len, lineages)):
-                yield from self._by_depth(levels, unread)
-            else:
-                yield from self._by_lineage(trees, lineages, unread)
+            first_stem = min(trees[number].stem for number, _ in leaves)
+            yield from self._cheapest_way(lineages, unread, memory, first_stem)
         for tree in trees:
             tree.evaluated = len(tree.tokens)
 
-    def _by_lineage(
-        self, trees: Sequence[Tree], lineages: list[list[Node]], unread: set[Node]
+    def run(self, rows: Sequence[Sequence[int]], cache: Cache | None) -> tuple[torch.Tensor, Cache]:
+        """Padding on the right needs no mask, since no token sees what follows it."""
+        width = max(map(len, rows))
+        padded = [[*row, *[row[-1]] * (width - len(row))] for row in rows]
+        tokens = torch.as_tensor(padded, device=self._device)
+        result = self._layers(input_ids=tokens, use_cache=cache is not None, **cache or {})
+        outputs = result.logits if self._as_logits else result.last_hidden_state
+        return outputs, {key: own for key, own in result.items() if hasattr(own, "reorder_cache")}
+
+    def fork(self, cache: Cache, rows: Sequence[int]) -> None:
+        (own,) = cache.values()
+        own.reorder_cache(torch.as_tensor(rows, device=self._device))
+
+    def _cheapest_way(
+        self, lineages: list[Lineage], unread: set[Node], shared: int, first_stem: int
     ) -> Iterator[Read]:
-        lineages.sort(key=len, reverse=True)
+        def cost(levels: Sequence[Level]) -> int:
+            new = levels[levels[0].width == shared :]
+            return sum(len(level.rows) * level.width + self._pass_cost for level in new)
+
+        openings = {shared or 1, first_stem or 1}
+        plans = [_levels(lineages, first, stride) for first in openings for stride in self.strides]
+        levels = min(plans, key=cost, default=None)
+        if not levels or cost(levels) >= sum(len(each.tokens) for each in lineages):
+            yield from self._by_lineage(lineages, unread)
+        elif (
+            len(lineages) > 1
+            and max(len(level.rows) * (level.start + level.width) for level in levels)
+            > _MOST_KEPT_TOKENS
+        ):
+            lineages.sort(key=lambda each: each.tokens)
+            for half in (lineages[: len(lineages) // 2], lineages[len(lineages) // 2 :]):
+                yield from self._cheapest_way(half, unread, shared, first_stem)
+        else:
+            yield from self._by_level(levels, unread, shared)
+
+    def _by_lineage(self, lineages: list[Lineage], unread: set[Node]) -> Iterator[Read]:
+        lineages.sort(key=lambda each: -len(each.tokens))
         while lineages:
-            width = len(lineages[0])
-            count = max(nodes_per_pass(self._device) // width, 1)
+            count = max(nodes_per_pass(self._device) // len(lineages[0].tokens), 1)
             batch, lineages = lineages[:count], lineages[count:]
-            rows = [[trees[number].tokens[node] for number, node in line] for line in batch]
-            # Padding on the right needs no mask, since no token sees what follows it.
-            outputs, _ = self._run([row + row[-1:] * (width - len(row)) for row in rows], False)
-            places = {
-                node: row * width + depth
-                for row, line in enumerate(batch)
-                for depth, node in enumerate(line)
-                if node in unread
-            }
-            unread -= places.keys()
-            yield _picked(outputs, places)
+            outputs, _ = self.run([each.tokens for each in batch], None)
+            yield from _picked(outputs, 0, [*zip(batch, range(count), strict=False)], unread)
 
-    def _by_depth(self, levels: list["Level"], unread: set[Node]) -> Iterator[Read]:
-        # The first pass reads all that comes before the first fork, leaf or wanted output.
-        start = 1
-        while start < len(levels) and _rows_before(levels[start]) == [*range(len(levels[0]))]:
-            if any(node in unread for nodes in levels[start - 1].values() for node in nodes):
-                break
-            start += 1
-        rows = [[token for _, token in line] for line in zip(*levels[:start], strict=True)]
-        outputs, result = self._run(rows, True)
-        name = next(key for key, value in result.items() if hasattr(value, "reorder_cache"))
-        for depth in range(start - 1, len(levels)):
-            level = levels[depth]
-            if depth >= start:
-                if (before := _rows_before(level)) != [*range(len(levels[depth - 1]))]:
-                    result[name].reorder_cache(torch.as_tensor(before, device=self._device))
-                rows = [[token] for _, token in level]
-                outputs, result = self._run(rows, True, **{name: result[name]})
-            places = {
-                n: row for row, nodes in enumerate(level.values()) for n in nodes if n in unread
-            }
-            if places:
-                yield _picked(outputs[:, -1:], places)
-
-    def _run(self, rows: list[list[int]], caching: bool, **cache: Any) -> tuple[torch.Tensor, Any]:
-        tokens = torch.as_tensor(rows, device=self._device)
-        result = self._layers(input_ids=tokens, use_cache=caching, **cache)
-        return result.logits if self._as_logits else result.last_hidden_state, result
+    def _by_level(self, levels: list[Level], unread: set[Node], shared: int) -> Iterator[Read]:
+        cache: Cache = {}
+        for before, level in zip([None, *levels], levels, strict=False):
+            parents, rows = zip(*level.rows, strict=True)
+            if before is None and level.width == shared:
+                cache = copy.deepcopy(self._instruction(rows[0]))
+                continue
+            if before and parents != (*range(len(before.rows)),):
+                self.fork(cache, parents)
+            outputs, cache = self.run(rows, cache)
+            yield from _picked(outputs, level.start, level.members, unread)
 
 
-Level = dict[tuple[int, int], set[Node]]
-"""The rows of one depth, each as its row of the depth before and its token, with its nodes."""
-
-
-def _levels(trees: Sequence[Tree], lineages: list[list[Node]]) -> list[Level]:
-    """Lineages merged where their tokens are equal, so a shared instruction is one row."""
-    levels: list[Level] = [defaultdict(set) for _ in range(max(map(len, lineages)))]
-    numbers: list[dict[tuple[int, int], int]] = [{} for _ in levels]
-    for lineage in lineages:
-        row = 0
-        for level, rows, (number, node) in zip(levels, numbers, lineage, strict=False):
-            key = row, trees[number].tokens[node]
-            level[key].add((number, node))
-            row = rows.setdefault(key, len(rows))
+def _levels(lineages: list[Lineage], first: int, stride: int) -> list[Level]:
+    """One of `first` tokens, and the others of `stride`."""
+    longest = max(len(each.tokens) for each in lineages)
+    levels, members = [], [(each, 0) for each in lineages]
+    for start, end in pairwise([0, *range(first, longest + stride, stride)]):
+        rows: dict[tuple[int, tuple[int, ...]], int] = {}
+        members = [
+            (each, rows.setdefault((row, each.tokens[start:end]), len(rows)))
+            for each, row in members
+            if len(each.tokens) > start
+        ]
+        levels.append(Level(start, [*rows], members))
     return levels
 
 
-def _rows_before(level: Level) -> list[int]:
-    return [row for row, _ in level]
-
-
-def _picked(outputs: torch.Tensor, places: dict[Node, int]) -> Read:
-    numbers, nodes = map(list, zip(*places, strict=True))
-    return numbers, nodes, outputs.flatten(0, 1)[list(places.values())]
+def _picked(
+    outputs: torch.Tensor, start: int, members: list[tuple[Lineage, int]], unread: set[Node]
+) -> Iterator[Read]:
+    """Those of the unread nodes, which then count as read."""
+    width = outputs.shape[1]
+    places = {
+        node: row * width + column
+        for each, row in members
+        for column, node in enumerate(each.nodes[start : start + width])
+        if node in unread
+    }
+    if places:
+        unread -= places.keys()
+        numbers, nodes = map(list, zip(*places, strict=True))
+        yield numbers, nodes, outputs.flatten(0, 1)[list(places.values())]
