@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ _BEST_FIT = 2 * (_LEAST_AFFINITY + _MOST_STEPS * _STEP)
 _RAREST = 1e-7
 
 
+class Grouped(NamedTuple):
+    """Characters, each with the number of its group. A group lists none twice."""
+
+    group: np.ndarray
+    chars: np.ndarray
+
+
 class Pairs:
     """Characters come and go as arrays of code points."""
 
@@ -39,11 +47,12 @@ class Pairs:
         self._table[0] = self._table[:, 0] = -_LEAST_AFFINITY / _STEP * _AFFINITY
         self._table.flat[cells] = values
         self._log_shares = np.log(np.append(_RAREST, shares), dtype=np.float32)
-        # A bit for each pair: by first character, and by second. Words are by the first.
+        # A bit for each pair that was seen: by first character, and by second.
         firsts, seconds = np.divmod(cells[values & _SEEN > 0], size)
         self._seen = _bits(firsts, seconds, size), _bits(seconds, firsts, size)
-        firsts, seconds = np.divmod(cells[values % _SEEN > 0], size)
-        self._words = _bits(firsts, seconds, size)
+        # The second characters of all words, and where those of each first one start.
+        firsts, self._word_ends = np.divmod(cells[values % _SEEN > 0], size)
+        self._words_from = firsts.searchsorted(np.arange(size + 1))
 
     def look_up(
         self, firsts: np.ndarray, seconds: np.ndarray
@@ -63,11 +72,17 @@ class Pairs:
         """How frequent each character is."""
         return self._log_shares.take(self._ids.take(chars))
 
-    def are_words(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """A row for each of `firsts`, and a column for each of `seconds`."""
-        columns = self._ids.take(seconds)
-        rows = self._words.take(self._ids.take(firsts), 0)
-        return rows.take(columns >> 3, 1) & (128 >> (columns & 7)).astype(np.uint8) > 0
+    def words_of(self, firsts: Grouped, seconds: Grouped) -> tuple[np.ndarray, np.ndarray]:
+        """Each word that a first and a second of one group make, as their places in those lists."""
+        ids, size = self._ids.take(firsts.chars), len(self._table)
+        starts, counts = self._words_from.take(ids), np.diff(self._words_from).take(ids)
+        ends = self._word_ends.take(starts.repeat(counts) + _within_runs(counts))
+        # By group and character, its place among the seconds, counted from 1.
+        places = np.zeros((seconds.group.max(initial=0) + 2, size), np.int32)
+        places[seconds.group, self._ids.take(seconds.chars)] = np.arange(len(seconds.chars)) + 1
+        found = places.take((firsts.group * size).repeat(counts) + ends, mode="clip")
+        kept = np.flatnonzero(found > 0)
+        return counts.cumsum().searchsorted(kept, "right"), found.take(kept) - 1
 
     def is_seen(self, pair: str) -> bool:
         return len(pair) == 2 and bool(self.look_up(*code_points(pair))[1])
@@ -80,21 +95,29 @@ class Pairs:
         `neighbours` has a row of left ones and a row of right ones. One that is not `chinese`
         rules nothing out. `among` marks the code points to choose from. Each comes with its column.
         """
-        ids, width = self._ids.take(neighbours), self._words.shape[1] * 8
+        ids, width = self._ids.take(neighbours), self._seen[0].shape[1] * 8
         seen = np.packbits(among.take(self._chars)) * (chinese[0] | chinese[1])[:, None]
         for bits, side, counts in zip(self._seen, ids, chinese, strict=True):
             seen[counts] &= bits.take(side[counts], 0)
-        column, found = np.divmod(np.flatnonzero(np.unpackbits(seen).view(bool)), width)
-        fit = self._log_shares.take(found) + _affinity(self._values(ids[0].take(column), found))
-        fit += _affinity(self._values(found, ids[1].take(column)))
+        found = np.flatnonzero(np.unpackbits(seen).view(bool))
+        sizes = np.diff(found.searchsorted(np.arange(len(seen) + 1) * width))
+        column, (lefts, rights) = np.arange(len(seen)).repeat(sizes), ids.repeat(sizes, 1)
+        found -= column * width
+        fit = self._log_shares.take(found) + _affinity(self._values(lefts, found))
+        fit += _affinity(self._values(found, rights))
         # By column and then by fit. One sort of whole numbers is far quicker than `lexsort`.
         keys = np.sort(column << 48 | ((_BEST_FIT - fit) * 2**16).astype(np.int64) << 16 | found)
-        sizes = np.bincount(column, minlength=len(seen))
-        best = np.arange(len(keys)) - (sizes.cumsum() - sizes).repeat(sizes) < most
-        return column[best], self._chars.take(keys[best] & 0xFFFF)
+        kept = sizes.clip(max=most)
+        best = (sizes.cumsum() - sizes).repeat(kept) + _within_runs(kept)
+        return column.take(best), self._chars.take(keys.take(best) & 0xFFFF)
 
     def _values(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         return self._table.take(firsts * len(self._table) + seconds)
+
+
+def _within_runs(sizes: np.ndarray) -> np.ndarray:
+    """0, 1, 2... for each of runs of these sizes."""
+    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
 
 
 def _affinity(values: np.ndarray) -> np.ndarray:

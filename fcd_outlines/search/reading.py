@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, count
 
 import numpy as np
 from rapidfuzz.distance import Postfix
@@ -29,8 +29,8 @@ class Reading:
         self.problem, self.draft, self.vocabulary = problem, draft, vocabulary
         self.text = draft.text + problem.ending
         self.tokens = vocabulary.encode(self.text)
-        ends = accumulate(len(char.encode()) for char in self.text)
-        offset_of = {byte: offset for offset, byte in enumerate([0, *ends])}
+        ends = accumulate(map(len, map(str.encode, self.text)), initial=0)
+        offset_of = dict(zip(ends, count(), strict=False))
         bytes_before = [0, *accumulate(len(vocabulary.token_bytes[t]) for t in self.tokens)]
         #: The tokens that start at a whole character, and those characters' offsets.
         self.cuts = [n for n, byte in enumerate(bytes_before) if byte in offset_of]
@@ -131,10 +131,13 @@ class Trial:
         return HOPED_SURPRISE * max(judged - len(self.log_probs), 0) - sum(self.log_probs[:judged])
 
     def gain(self) -> float:
-        detour = self.detour
-        return self.reading.problem.weight * self.evidence() + detour.support - detour.extra_cost
+        return self._gain(self.evidence())
+
+    def _gain(self, evidence: float) -> float:
+        return self.reading.problem.weight * evidence + self.detour.support - self.detour.extra_cost
 
     def scored(self) -> Detour:
+        evidence = self.evidence()
         return replace(
-            self.detour, evidence=self.evidence(), gain=self.gain(), surprise=self.surprise()
+            self.detour, evidence=evidence, gain=self._gain(evidence), surprise=self.surprise()
         )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fcd_outlines.chinese.dictionary import COMMON, NO_WORD, RARE
-from fcd_outlines.chinese.pairs import pairs
+from fcd_outlines.chinese.pairs import Grouped, pairs
 from fcd_outlines.chinese.wording import LONGEST_RUN, code_points
 from fcd_outlines.tasks.proofreading.places import DELETE, INSERT, ONE, REORDER, TWO
 from fcd_outlines.tasks.proofreading.sheet import Sheet
@@ -87,8 +87,6 @@ class CandidateFinder:
         self._writable[code_points("".join(slips.alphabet))] = True
         self._lookalikes = lru_cache(maxsize=8192)(self._find_lookalikes)
         self._remembered = lru_cache(maxsize=8192)(self._find_remembered)
-        self._sounding_like = lru_cache(maxsize=8192)(self._find_sounding_like)
-        self._homophones = lru_cache(maxsize=32_768)(self._find_homophones)
 
     def candidates(self, sheet: Sheet, tried: np.ndarray, also: Mapping[int, str]) -> Candidates:
         """The edits of the sorts that `tried` marks at each offset.
@@ -107,7 +105,8 @@ class CandidateFinder:
         ones, twos = np.flatnonzero(edited[:, ONE]), np.flatnonzero(edited[:, TWO] & (run > 1))
         gaps = np.flatnonzero(tried[:, INSERT] & (han | np.roll(han, 1)))
         groups = [
-            *self._replacements(sheet.text, ones, twos, old_tier),
+            *self._replacements(sheet.text, ones, old_tier),
+            self._homophones(sheet.text, twos),
             *self._fillings(sheet, gaps, ones, old_tier, also),
             *self._deletions(codes, np.flatnonzero(edited[:, DELETE]), run),
             *self._reorderings(codes, np.flatnonzero(edited[:, REORDER]), run),
@@ -125,9 +124,7 @@ class CandidateFinder:
         old = joins[end] - joins[found.at - 1] + chars[end] - chars[found.at]
         return found._replace(smoother=found.smoother - old)
 
-    def _replacements(
-        self, text: str, ones: np.ndarray, twos: np.ndarray, old_tier: np.ndarray
-    ) -> Iterator[_Group]:
+    def _replacements(self, text: str, ones: np.ndarray, old_tier: np.ndarray) -> Iterator[_Group]:
         costs, standing = self._costs, [text[n] for n in ones.tolist()]
         at, (chars, cost, kind) = _gathered(ones, [*map(self._lookalikes, standing)], 3)
         was_word = old_tier[at] <= np.where(kind == _SHAPE, COMMON, RARE)
@@ -135,9 +132,21 @@ class CandidateFinder:
         if self._slips.remembered:
             at, (chars, cost) = _gathered(ones, [*map(self._remembered, standing)], 2)
             yield _Group(at, 1, [chars], _REMEMBERED, cost, surcharged=False, worst_tier=RARE)
-        words = [self._homophones(text[n : n + 2]) for n in twos.tolist()]
-        at, (*chars, cost) = _gathered(twos, words, 3)
-        yield _Group(at, 2, chars, _SOUND, cost, one_word=True)
+
+    def _homophones(self, text: str, offsets: np.ndarray) -> _Group:
+        def sounding_like(step: int) -> tuple[Grouped, np.ndarray]:
+            tables = [self._lookalikes(text[n + step]) for n in offsets.tolist()]
+            number, (chars, cost, kind) = _gathered(np.arange(len(offsets)), tables, 3)
+            alike = np.flatnonzero(kind == _SOUND)
+            return Grouped(number[alike], chars[alike].astype(int)), cost[alike] - self._costs.sound
+
+        (firsts, first_costs), (seconds, second_costs) = sounding_like(0), sounding_like(1)
+        first, second = self._pairs.words_of(firsts, seconds)
+        writable = ~self._unwritten[seconds.chars[second]]
+        first, second = first[writable], second[writable]
+        cost = self._costs.homophone + first_costs[first] + second_costs[second]
+        written = [firsts.chars[first], seconds.chars[second]]
+        return _Group(offsets[firsts.group[first]], 2, written, _SOUND, cost, one_word=True)
 
     def _fillings(
         self,
@@ -228,23 +237,6 @@ class CandidateFinder:
             (ord(c), cost + self._costs.remembered) for c, cost in slips if self._writable[ord(c)]
         ]
         return np.array(rows).reshape(-1, 2).T
-
-    def _find_homophones(self, pair: str) -> np.ndarray:
-        (firsts, first_costs), (seconds, second_costs) = map(self._sounding_like, pair)
-        rows, columns = np.nonzero(self._pairs.are_words(firsts, seconds))
-        cost = (
-            first_costs[rows]
-            + second_costs[columns]
-            + self._costs.homophone
-            - 2 * self._costs.sound
-        )
-        return np.array([firsts[rows], seconds[columns], cost])[
-            :, ~self._unwritten[seconds[columns]]
-        ]
-
-    def _find_sounding_like(self, char: str) -> tuple[np.ndarray, np.ndarray]:
-        chars, cost, kind = self._lookalikes(char)
-        return chars[kind == _SOUND].astype(np.int64), cost[kind == _SOUND]
 
 
 def _gathered(

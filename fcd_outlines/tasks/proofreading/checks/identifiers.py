@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
+import stdnum
 from stdnum import numdb
 from stdnum.cn import ric, uscc
 
+from fcd_outlines.cache import Arrays, cached, digest, from_array, to_array
 from fcd_outlines.law.document import Document
 from fcd_outlines.law.document.dates import in_chinese
 from fcd_outlines.law.document.parties import ROLE
@@ -197,20 +199,25 @@ def credit_code(document: Document) -> Iterator[Finding]:
 )
 def place_in_another_province(document: Document) -> Iterator[Finding]:
     for match in _ADDRESS.finditer(document.text):
-        homes = _provinces_of().get(match[2][:-1], set())
+        homes = _provinces_of().get(match[2][:-1], [])
         # 重庆 and 海南 were once parts of other provinces.
         at_home = any(home.startswith((match[1], "重庆", "海南")) for home in homes)
         if match[2] in _provinces_of() and not at_home:
-            yield Finding(stretch(match), f"{match[2]}在{'或'.join(sorted(homes))}。")
+            yield Finding(stretch(match), f"{match[2]}在{'或'.join(homes)}。")
 
 
 @cache
-def _provinces_of() -> dict[str, set[str]]:
+def _provinces_of() -> dict[str, list[str]]:
     """Every city and county that has had a code, with and without its last character."""
+    stored = cached("provinces", digest(1, stdnum.__version__), _list_provinces)
+    return from_array(stored["provinces"])
+
+
+def _list_provinces() -> Arrays:
     provinces = defaultdict(set)
     for _, _, _, province, places in numdb.get("cn/loc").prefixes:
         for _, _, _, place, _ in places:
             for name in re.findall("[一-鿿]{3,}", place.get("county", "")):
                 for key in (name, name[:-1], name[:2]):
                     provinces[key].add(province["province"])
-    return dict(provinces)
+    return {"provinces": to_array({place: sorted(own) for place, own in provinces.items()})}
