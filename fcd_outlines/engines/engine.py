@@ -46,6 +46,8 @@ class Engine(ABC):
     has_logits = True
     #: Where it runs, as far as torch is concerned.
     device = "cpu"
+    #: Its weights were narrowed to save memory, so a masked model beside it is narrowed too.
+    saves_memory = False
     #: What the user should be told of what was found out about it, if anything.
     notice = ""
 

@@ -24,7 +24,8 @@ def choose_masked(engine: Engine, wanted: Any) -> Filler | None:
         wanted = DEFAULT_MASKED if is_downloaded() else None
     if wanted in (None, "none"):
         return None
-    masked = wanted if isinstance(wanted, Engine) else _load(os.fspath(wanted), engine.device)
+    place = engine.device, "int8" if engine.saves_memory else None
+    masked = wanted if isinstance(wanted, Engine) else _load(os.fspath(wanted), *place)
     if masked.causal:
         raise ModelError(f"{masked.name} is not a masked model, as {DEFAULT_MASKED} is")
     return cast(Filler, masked)
@@ -49,7 +50,7 @@ def is_within_reach() -> bool:
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, device: str) -> Engine:
+def _load(name: str, device: str, dtype: str | None) -> Engine:
     from fcd_outlines.engines.transformers.loading import load_transformers
 
-    return load_transformers(name, device=device)
+    return load_transformers(name, device=device, dtype=dtype)

@@ -12,7 +12,11 @@ from fcd_outlines.cache import digest
 from fcd_outlines.engines.engine import Engine, Frame
 from fcd_outlines.engines.masked.cloze import CHOICES, NEIGHBOURS, Cloze, Filling
 from fcd_outlines.engines.transformers.engine import checksum
-from fcd_outlines.engines.transformers.precision import for_changing_shapes, rounded_rows
+from fcd_outlines.engines.transformers.precision import (
+    arithmetic_of,
+    for_changing_shapes,
+    rounded_rows,
+)
 from fcd_outlines.errors import ModelError
 from fcd_outlines.index.vocabulary import Vocabulary
 
@@ -91,7 +95,7 @@ class MaskedEngine(Engine):
         tokens = torch.tensor([[*row, *[-1] * (width - len(row))] for row in rows])
         tokens, asked = tokens.to(network.device), torch.tensor(wanted, device=network.device)
         places, place_of = (asked[:, 0] * width + asked[:, 1]).unique(return_inverse=True)
-        spare = rounded_rows(len(places), network.device, network.dtype) - len(places)
+        spare = rounded_rows(len(places), network.device, arithmetic_of(network)) - len(places)
         places = torch.nn.functional.pad(places, (0, spare))
         # The output layer is a fifth of the work, and few places need it.
         with (

@@ -43,6 +43,7 @@ class TransformersEngine(Engine):
         super().__init__(name, vocabulary, _context(config), frame_of(tokenizer, settings))
         self._scorer = Scorer(network, name, vocabulary, self.alphabet_tokens)
         self.device, self.rereads = str(self._scorer.device), not self.reads_trees
+        self.saves_memory = self.precision.startswith("int8")
         if self._scorer.head.weight is None:
             # Each node then keeps a whole row of logits.
             self.batch_limits = (4, self.batch_limits[1])
@@ -50,7 +51,7 @@ class TransformersEngine(Engine):
             self.batch_limits, self.free_nodes = _ACCELERATOR_BATCH, _FREE_ON_AN_ACCELERATOR
         elif self.rereads:
             self.batch_limits = _REREADING_BATCH
-        elif self.precision.startswith("int8"):
+        elif self.saves_memory:
             self.batch_limits = _SMALL_MEMORY_BATCH
         if isinstance(reader := self._scorer.reader, SequenceReader) and reader.strides == [1]:
             # A pass for each token is dearer than the detours that pruning would save.

@@ -100,7 +100,7 @@ def _read(source: str, *, trust_remote_code: bool, **options: Any) -> tuple[Any,
         return network, baichuan_tokenizer(Path(source))
     family = AutoModelForMaskedLM if _is_masked(settings) else AutoModelForCausalLM
     load = partial(family.from_pretrained, source, trust_remote_code=trust_remote_code)
-    if _is_masked(settings) and options["dtype"] in (None, "int8"):
+    if _is_masked(settings) and options["dtype"] is None:
         # It is small, and stored in float32 though half of that is enough.
         place = torch.device("cuda") if options["device"] == "auto" else options["device"]
         options["dtype"] = arithmetic_for(place)
