@@ -1,7 +1,7 @@
 """Whole tasks against free generation with the same model, dtype and batch size.
 
     python benchmarks/end_to_end.py tasks     --model MODEL --data DIR --batch-sizes 1 16
-    python benchmarks/end_to_end.py alone     --model MODEL --data DIR --cases 200
+    python benchmarks/end_to_end.py alone     --model MODEL --data DIR --cases 200 --warm-up 50
     python benchmarks/end_to_end.py indexing  --model MODEL --data DIR
     python benchmarks/end_to_end.py processor --model MODEL --data DIR
     python benchmarks/end_to_end.py documents --model MODEL --data DIR
@@ -51,7 +51,6 @@ TASKS = {
     "entities": (fcd.EntityFinder, "entities", "entities/dev.json", "entities/bank.jsonl"),
 }
 WITHOUT_SPACY = ["proofread", "charge", "articles", "entities"]
-WARM_UP_CASES = 2
 # Run in either checkout: it fills the caches that a first command would, and names the precision.
 WARM_UP_SCRIPT = """
 import sys, fcd_outlines as fcd
@@ -83,7 +82,7 @@ def set_up(name, model, arguments, ours="weighted"):
     kind, field, test, bank_file = TASKS[name]
     hints = "events" if name == "triggers" else None
     known = fcd.read_labelled(arguments.data / test, field, hints=hints)
-    cut = arguments.cases + WARM_UP_CASES
+    cut = arguments.cases + arguments.warm_up
     options = {"bank": fcd.read_labelled(arguments.data / bank_file, field)} if bank_file else {}
     if name == "triggers":
         options["bank"] = known[:-cut]
@@ -105,7 +104,7 @@ def tasks(arguments) -> Iterator[dict]:
     model = load(arguments)
     for name in arguments.tasks:
         weighted, paper, cases = set_up(name, model, arguments)
-        warm_up, cases = cases[:WARM_UP_CASES], cases[WARM_UP_CASES:]
+        warm_up, cases = cases[: arguments.warm_up], cases[arguments.warm_up :]
         weighted(warm_up)
         generate(model.engine.writer, [free_work(paper, case, "好") for case in warm_up], 1)
         work = None
@@ -151,8 +150,8 @@ def alone(arguments) -> Iterator[dict]:
 
     for name in arguments.tasks:
         weighted, _, cases = set_up(name, model, arguments)
-        weighted(cases[:WARM_UP_CASES])
-        cases = cases[WARM_UP_CASES:]
+        weighted(cases[: arguments.warm_up])
+        cases = cases[arguments.warm_up :]
         seconds.clear()
         calls.clear()
         with ExitStack() as stack:
@@ -187,13 +186,13 @@ def indexing(arguments) -> Iterator[dict]:
 
     for name in arguments.tasks:
         guided, _, cases = set_up(name, model, arguments, "guided")
-        guided(cases[:WARM_UP_CASES])
+        guided(cases[: arguments.warm_up])
         built.clear()
         with mock.patch.object(holds, "guided_index", watched):
-            total = timed(guided, cases[WARM_UP_CASES:]).seconds
+            total = timed(guided, cases[arguments.warm_up :]).seconds
         yield {
             "task": name,
-            "ours_s": total / len(cases[WARM_UP_CASES:]),
+            "ours_s": total / len(cases[arguments.warm_up :]),
             "indexes": len(built),
             "by_outlines": sum(isinstance(each.result, PricedIndex) for each in built),
             "indexing_%": 100 * sum(each.seconds for each in built) / total,
@@ -326,6 +325,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--tasks", nargs="+", choices=TASKS)
     parser.add_argument("--cases", type=int, help="32, or 128 with --stand-in")
+    parser.add_argument("--warm-up", type=int, default=2, help="other cases, run before the timing")
     parser.add_argument("--batch-sizes", nargs="+", type=int)
     parser.add_argument("--rank", type=int, default=3, help="the how-manieth longest document")
     parser.add_argument("--weight", type=float, help="the model's say, in place of the bank's fit")

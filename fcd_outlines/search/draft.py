@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, count, islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -73,11 +74,23 @@ class Draft:
     def __init__(self, automaton: Automaton, steps: Sequence[Step]) -> None:
         self.automaton, self.steps = automaton, steps
         self.text = text_of(steps)
-        self.states = [automaton.start, *(step.target for step in steps)]
-        self.offsets = [0, *accumulate(len(step.char) for step in steps)]
-        self.costs = [0.0, *accumulate(step.cost for step in steps)]
-        self._stations = {state: station for station, state in enumerate(self.states)}
         self._ways_back: dict[tuple[State, int], tuple[list[Step], int]] = {}
+
+    @cached_property
+    def states(self) -> list[State]:
+        return [self.automaton.start, *(step.target for step in self.steps)]
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        return [0, *accumulate(len(step.char) for step in self.steps)]
+
+    @cached_property
+    def costs(self) -> list[float]:
+        return [0.0, *accumulate(step.cost for step in self.steps)]
+
+    @cached_property
+    def _stations(self) -> dict[State, int]:
+        return {state: station for station, state in enumerate(self.states)}
 
     def rejoins(self, state: State, left_at: int) -> int | None:
         """The station at which a detour in this state is back on the draft, or over."""

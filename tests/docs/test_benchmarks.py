@@ -21,7 +21,7 @@ COMMANDS = [words for page in PAGES for words in commands(page, "python")]
 # By script: the options that make it quick, and what it then prints.
 QUICK = {
     "masks.py": ("--cases 2 --outlines-cases 1 --checked-cases 1", "'llguidance': True"),
-    "end_to_end.py": ("--cases 1 --batch-sizes 2 --rank 1 --layers 1", '_s": '),
+    "end_to_end.py": ("--cases 1 --warm-up 2 --batch-sizes 2 --rank 1 --layers 1", '_s": '),
     "waiting.py": ("--rounds 1 --rows 10 --characters 20", 'seconds": '),
     "retrieval.py": ("--queries 2", "speedup="),
     "long_runs.py": ("", '"failed": 0'),
