@@ -56,7 +56,9 @@ class RunOptions:
     ] = None
     ray_actors: Annotated[
         int | None,
-        _ray_option(metavar="N", help="By default one per GPU, or else per group of CPUs."),
+        _ray_option(
+            metavar="N", help="By default one per GPU or group of CPUs. They may share a GPU."
+        ),
     ] = None
     ray_cpus: Annotated[
         int | None, _ray_option(metavar="N", help="CPUs for each actor; 4 by default.")

@@ -66,3 +66,10 @@ def test_a_name_is_expected_where_names_have_stood():
     wording = Wording.of([f"证人{PERSON}陈述。天气晴朗无云。"] * 50)
     before, after = wording.person_odds("证人某某陈述。天气晴朗无云。")
     assert before[2] + after[4] > 0 > before[9] + after[11]
+
+
+def test_the_odds_of_a_name_do_not_depend_on_how_a_long_text_is_cut(monkeypatch):
+    text = "被告人何某于次日到案，证人陈述属实。" * 3
+    whole = legal_wording().person_odds(text)
+    monkeypatch.setattr("fcd_outlines.chinese.wording._NAME_PLACES_AT_ONCE", 5)
+    np.testing.assert_allclose(legal_wording().person_odds(text), whole)

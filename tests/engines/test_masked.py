@@ -87,3 +87,14 @@ def test_the_command_downloads_it_with_a_fit_and_goes_on_without(
     masked = load_masked(random_model(), RankerOptions(fit=fit))
     assert masked is (model.engine if fit and reachable else None)
     assert ("cannot be downloaded" in capfd.readouterr().err) == (not reachable)
+
+
+def test_beside_a_model_in_8_bits_it_is_in_8_bits_and_answers_much_the_same(folder, model):
+    causal = random_model().engine
+    wide = choosing.choose_masked(causal, folder)
+    assert all(weight.is_floating_point() for weight in wide.network.parameters())
+    causal.saves_memory = True
+    narrow, clozes = choosing.choose_masked(causal, folder), [Cloze(TEXT[:9], "认", TEXT[10:])]
+    assert any(weight.dtype == torch.int8 for weight in narrow.network.parameters())
+    expected = model.engine.fill(clozes)[0].middle
+    assert narrow.fill(clozes)[0].middle == pytest.approx(expected, abs=0.2)

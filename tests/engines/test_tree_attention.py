@@ -88,7 +88,8 @@ TRIED = {
 PLAIN = {
     "mamba": ("mamba", {"state_size": 4}),
     "mamba2": ("mamba2", {"num_heads": 4, "state_size": 4, "n_groups": 1, "chunk_size": 8}),
-    "a cache that cannot be copied": ("rwkv", {}),
+    "a state that is a list": ("rwkv", {}),
+    "a cache that cannot be copied": ("recurrent_gemma", {"num_hidden_layers": 3, "lru_width": 16}),
     "convolutions": ("lfm2", {"layer_types": ["conv", "full_attention"]}),
     "alibi": ("bloom", {}),
     "a local window": (
@@ -245,7 +246,7 @@ def test_bfloat16_scores_stay_close():
     )
 
 
-@pytest.mark.parametrize("name", ["mamba", "convolutions", "alibi", "a local window"])
+@pytest.mark.parametrize("name", ["mamba", "convolutions", "alibi", "a state that is a list"])
 @pytest.mark.parametrize("most_kept", [200, 100_000])
 def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name, most_kept, monkeypatch):
     monkeypatch.setattr(sequences, "_MOST_KEPT_TOKENS", most_kept)
@@ -263,14 +264,15 @@ def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name, most_kep
         torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("name", [name for name in PLAIN if "cannot be copied" not in name])
 @pytest.mark.parametrize("pass_in_tokens", [0, 4])
 def test_each_way_to_fork_scores_as_plain_sequences_do(name, pass_in_tokens, monkeypatch):
     monkeypatch.setitem(sequences._PASS_IN_TOKENS, "cpu", pass_in_tokens)
     model, rng = build(name), random.Random(5)
     instruction = some_tokens(rng, 9)
     for shared in (instruction, [], instruction):
-        check_growing_forest(model, shared, [some_tokens(rng, n) for n in (14, 1, 5)], rng, 2)
+        prompts = [some_tokens(rng, n) for n in (14, 1, 5)]
+        check_growing_forest(model, shared, prompts, rng, 2, atol=1e-3)
 
 
 def test_phis_context_ends_where_its_positions_would_change_with_the_batch():

@@ -83,7 +83,8 @@ def _sequence_reader(network: Any, as_logits: bool) -> SequenceReader:
             cache, found = copy.deepcopy(reader.run([row[:opening] for row in rows], {})[1]), []
             reader.fork(cache, [1, 1, 0])
             for start in range(opening, len(rows[0]), stride):
-                outputs, cache = reader.run([rows[n][start:][:stride] for n in (1, 1, 0)], cache)
+                onward = [rows[n][start : start + stride] for n in (1, 1, 0)]
+                outputs, cache = reader.run(onward, cache, start)
                 found.append(outputs)
             return float((torch.cat(found, 1) - plain).std() / plain.std())
         except Exception:  # As in `_if_right`.

@@ -1,6 +1,7 @@
 """Reading token trees with a model that knows only sequences."""
 
 import copy
+import inspect
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -53,6 +54,7 @@ class SequenceReader:
     def __init__(self, network: Any, *, as_logits: bool, strides: Sequence[int] = ()) -> None:
         self._layers = network if as_logits else network.get_decoder()
         self._device, self.strides, self._as_logits = input_device(network), strides, as_logits
+        self._takes_positions = "position_ids" in inspect.signature(self._layers.forward).parameters
         self._pass_cost = _PASS_IN_TOKENS.get(self._device.type, _ACCELERATED_PASS_IN_TOKENS)
         self._instruction = lru_cache(maxsize=2)(lambda tokens: self.run([tokens], {})[1])
 
@@ -77,18 +79,28 @@ class SequenceReader:
         for tree in trees:
             tree.evaluated = len(tree.tokens)
 
-    def run(self, rows: Sequence[Sequence[int]], cache: Cache | None) -> tuple[torch.Tensor, Cache]:
-        """Padding on the right needs no mask, since no token sees what follows it."""
-        width = max(map(len, rows))
+    def run(
+        self, rows: Sequence[Sequence[int]], cache: Cache | None, start: int = 0
+    ) -> tuple[torch.Tensor, Cache]:
+        """The rows go on from the `start` tokens in the cache."""
+        # A last short stride is filled up, as a model may treat a single token in another way.
+        width = max(*map(len, rows), min(self.strides, default=1) if start else 1)
+        # Padding on the right needs no mask, since no token sees what follows it.
         padded = [[*row, *[row[-1]] * (width - len(row))] for row in rows]
-        tokens = torch.as_tensor(padded, device=self._device)
-        result = self._layers(input_ids=tokens, use_cache=cache is not None, **cache or {})
-        outputs = result.logits if self._as_logits else result.last_hidden_state
-        return outputs, {key: own for key, own in result.items() if hasattr(own, "reorder_cache")}
+        tokens, given = torch.as_tensor(padded, device=self._device), dict(cache or {})
+        if start and self._takes_positions:
+            positions = torch.arange(start, start + width, device=self._device)
+            given["position_ids"] = positions.expand_as(tokens)
+        result = dict(self._layers(input_ids=tokens, use_cache=cache is not None, **given))
+        outputs = result["logits" if self._as_logits else "last_hidden_state"]
+        return outputs, {name: own for name, own in result.items() if _is_cache(own)}
 
     def fork(self, cache: Cache, rows: Sequence[int]) -> None:
-        (own,) = cache.values()
-        own.reorder_cache(torch.as_tensor(rows, device=self._device))
+        ((name, own),) = cache.items()
+        if isinstance(own, list):
+            cache[name] = [state[[*rows]] for state in own]
+        else:
+            own.reorder_cache(torch.as_tensor(rows, device=self._device))
 
     def _cheapest_way(
         self, lineages: list[Lineage], unread: set[Node], shared: int, first_stem: int
@@ -130,8 +142,12 @@ class SequenceReader:
                 continue
             if before and parents != (*range(len(before.rows)),):
                 self.fork(cache, parents)
-            outputs, cache = self.run(rows, cache)
+            outputs, cache = self.run(rows, cache, level.start)
             yield from _picked(outputs, level.start, level.members, unread)
+
+
+def _is_cache(result: object) -> bool:
+    return isinstance(result, list) or hasattr(result, "reorder_cache")
 
 
 def _levels(lineages: list[Lineage], first: int, stride: int) -> list[Level]:
