@@ -106,7 +106,7 @@ class Pairs:
         fit = self._log_shares.take(found) + _affinity(self._values(lefts, found))
         fit += _affinity(self._values(found, rights))
         # By column and then by fit. One sort of whole numbers is far quicker than `lexsort`.
-        keys = np.sort(column << 48 | ((_BEST_FIT - fit) * 2**16).astype(np.int64) << 16 | found)
+        keys = np.sort(column << 40 | ((_BEST_FIT - fit) * 2**16).astype(np.int64) << 16 | found)
         kept = sizes.clip(max=most)
         best = (sizes.cumsum() - sizes).repeat(kept) + _within_runs(kept)
         return column.take(best), self._chars.take(keys.take(best) & 0xFFFF)

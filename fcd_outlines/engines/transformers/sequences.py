@@ -2,9 +2,10 @@
 
 import copy
 import inspect
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -28,6 +29,8 @@ _MOST_KEPT_TOKENS = 1 << 14
 class Lineage(NamedTuple):
     nodes: list[Node]
     tokens: tuple[int, ...]
+    #: The depth at which its prompt ends.
+    stem: int
 
 
 class Level(NamedTuple):
@@ -42,6 +45,15 @@ class Level(NamedTuple):
     @property
     def width(self) -> int:
         return max(len(tokens) for _, tokens in self.rows)
+
+
+class Plan(NamedTuple):
+    """With no levels, each lineage is read from its start."""
+
+    #: In tokens.
+    cost: int
+    lineages: list[Lineage]
+    levels: list[Level]
 
 
 class SequenceReader:
@@ -68,14 +80,19 @@ class SequenceReader:
             for node in range(max(tree.evaluated, tree.stem), len(tree.tokens))
         }
         leaves = sorted(unread - {(number, trees[number].parents[node]) for number, node in unread})
-        paths = ((number, trees[number].lineage(leaf)) for number, leaf in leaves)
-        lineages = [
-            Lineage([(n, node) for node in path], tuple(trees[n].tokens[node] for node in path))
-            for n, path in paths
-        ]
-        if lineages:
-            first_stem = min(trees[number].stem for number, _ in leaves)
-            yield from self._cheapest_way(lineages, unread, memory, first_stem)
+        by_tree: dict[int, list[Lineage]] = defaultdict(list)
+        for number, leaf in leaves:
+            tree, path = trees[number], trees[number].lineage(leaf)
+            tokens = tuple(tree.tokens[node] for node in path)
+            by_tree[number].append(Lineage([(number, node) for node in path], tokens, tree.stem))
+        # Trees share passes when read together, but apart each prompt can be read in one.
+        apart = [plan for own in by_tree.values() for plan in self._plans(own, memory)]
+        together = self._plans([*chain(*by_tree.values())], memory) if len(by_tree) > 1 else apart
+        for plan in min(together, apart, key=lambda plans: sum(each.cost for each in plans)):
+            if plan.levels:
+                yield from self._by_level(plan.levels, unread, memory)
+            else:
+                yield from self._by_lineage(plan.lineages, unread)
         for tree in trees:
             tree.evaluated = len(tree.tokens)
 
@@ -102,28 +119,24 @@ class SequenceReader:
         else:
             own.reorder_cache(torch.as_tensor(rows, device=self._device))
 
-    def _cheapest_way(
-        self, lineages: list[Lineage], unread: set[Node], shared: int, first_stem: int
-    ) -> Iterator[Read]:
-        def cost(levels: Sequence[Level]) -> int:
-            new = levels[levels[0].width == shared :]
-            return sum(len(level.rows) * level.width + self._pass_cost for level in new)
+    def _plans(self, lineages: list[Lineage], shared: int) -> list[Plan]:
+        """The cheapest way to read them: one plan, or more if its cache would be too large."""
 
-        openings = {shared or 1, first_stem or 1}
-        plans = [_levels(lineages, first, stride) for first in openings for stride in self.strides]
-        levels = min(plans, key=cost, default=None)
-        if not levels or cost(levels) >= sum(len(each.tokens) for each in lineages):
-            yield from self._by_lineage(lineages, unread)
-        elif (
-            len(lineages) > 1
-            and max(len(level.rows) * (level.start + level.width) for level in levels)
-            > _MOST_KEPT_TOKENS
-        ):
-            lineages.sort(key=lambda each: each.tokens)
-            for half in (lineages[: len(lineages) // 2], lineages[len(lineages) // 2 :]):
-                yield from self._cheapest_way(half, unread, shared, first_stem)
-        else:
-            yield from self._by_level(levels, unread, shared)
+        def by_levels(first: int, stride: int) -> Plan:
+            levels = _levels(lineages, first, stride)
+            new = levels[levels[0].width == shared :]
+            cost = sum(len(level.rows) * level.width + self._pass_cost for level in new)
+            return Plan(cost, lineages, levels)
+
+        afresh = Plan(sum(len(each.tokens) for each in lineages) + self._pass_cost, lineages, [])
+        openings = {shared or 1, min(each.stem for each in lineages) or 1}
+        others = (by_levels(first, stride) for first in openings for stride in self.strides)
+        best = min([afresh, *others], key=lambda plan: plan.cost)
+        kept = (len(level.rows) * (level.start + level.width) for level in best.levels)
+        if len(lineages) == 1 or max(kept, default=0) <= _MOST_KEPT_TOKENS:
+            return [best]
+        in_order, half = sorted(lineages, key=lambda each: each.tokens), len(lineages) // 2
+        return self._plans(in_order[:half], shared) + self._plans(in_order[half:], shared)
 
     def _by_lineage(self, lineages: list[Lineage], unread: set[Node]) -> Iterator[Read]:
         lineages.sort(key=lambda each: -len(each.tokens))
