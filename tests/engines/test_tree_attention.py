@@ -246,11 +246,15 @@ def test_bfloat16_scores_stay_close():
     )
 
 
-@pytest.mark.parametrize("name", ["mamba", "convolutions", "alibi", "a state that is a list"])
-@pytest.mark.parametrize("most_kept", [200, 100_000])
-def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name, most_kept, monkeypatch):
+@pytest.mark.parametrize(
+    "name", ["mamba", "convolutions", "alibi", "a local window", "a state that is a list"]
+)
+@pytest.mark.parametrize(("most_kept", "pass_in_tokens"), [(200, 4), (100_000, 4), (100_000, 0)])
+def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(
+    name, most_kept, pass_in_tokens, monkeypatch
+):
     monkeypatch.setattr(sequences, "_MOST_KEPT_TOKENS", most_kept)
-    monkeypatch.setitem(sequences._PASS_IN_TOKENS, "cpu", 4)
+    monkeypatch.setitem(sequences._PASS_IN_TOKENS, "cpu", pass_in_tokens)
     model, rng = build(name), random.Random(3)
     forest = model.engine.forest(some_tokens(rng, 20), [[5], [6]])
     drafts = [(tree, tree.add(tree.stem, some_tokens(rng, 40))) for tree in forest.trees]
@@ -259,6 +263,8 @@ def test_forking_the_cache_reads_a_round_of_detours_in_few_tokens(name, most_kep
     leaves = [(t, t.add(n, some_tokens(rng, 2))[-1]) for t, path in drafts for n in path[::3]]
     found = forest.logits(leaves)
     assert sum(passes) < sum(len(tree.lineage(leaf)) for tree, leaf in leaves) / 2
+    if not pass_in_tokens:  # No tokens are then spent to save passes.
+        assert sum(passes) < 2 * (sum(len(tree.tokens) for tree in forest.trees) - 20)
     for logits, (tree, leaf) in list(zip(found, leaves, strict=True))[::5]:
         expected = plain_logits(model, [tree.tokens[node] for node in tree.lineage(leaf)])
         torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
@@ -270,9 +276,10 @@ def test_each_way_to_fork_scores_as_plain_sequences_do(name, pass_in_tokens, mon
     monkeypatch.setitem(sequences._PASS_IN_TOKENS, "cpu", pass_in_tokens)
     model, rng = build(name), random.Random(5)
     instruction = some_tokens(rng, 9)
+    atol = 1e-3 if name == "a state that is a list" else 2e-4  # Rounding builds up in RWKV.
     for shared in (instruction, [], instruction):
         prompts = [some_tokens(rng, n) for n in (14, 1, 5)]
-        check_growing_forest(model, shared, prompts, rng, 2, atol=1e-3)
+        check_growing_forest(model, shared, prompts, rng, 2, atol=atol)
 
 
 def test_phis_context_ends_where_its_positions_would_change_with_the_batch():

@@ -74,7 +74,9 @@ class LlamaForest:
             if (outside := columns < 0).any():
                 if head:
                     others = Head(self._weights, own[outside])
-                    logits[outside] = others(outputs[rows[outside]]).diagonal()
+                    logits[outside] = others.token_logits(
+                        outputs[rows[outside]], np.arange(outside.sum())
+                    )
                 normalisers[outside] = np.logaddexp(normalisers, logits)[outside]
             found[numbers] = logits - normalisers
         return found.tolist()

@@ -49,10 +49,10 @@ class TransformersEngine(Engine):
             self.batch_limits = (4, self.batch_limits[1])
         elif self._scorer.device.type != "cpu" and self.reads_trees:
             self.batch_limits, self.free_nodes = _ACCELERATOR_BATCH, _FREE_ON_AN_ACCELERATOR
-        elif self.rereads:
-            self.batch_limits = _REREADING_BATCH
         elif self.saves_memory:
             self.batch_limits = _SMALL_MEMORY_BATCH
+        elif self.rereads:
+            self.batch_limits = _REREADING_BATCH
         if isinstance(reader := self._scorer.reader, SequenceReader) and reader.strides == [1]:
             # A pass for each token is dearer than the detours that pruning would save.
             self.free_nodes = sys.maxsize
